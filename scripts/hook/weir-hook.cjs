@@ -9,6 +9,7 @@
 'use strict';
 
 const { randomUUID } = require('node:crypto');
+const { once } = require('node:events');
 const { readFileSync } = require('node:fs');
 const { createRequire } = require('node:module');
 const { hostname } = require('node:os');
@@ -22,19 +23,17 @@ const { text } = require('node:stream/consumers');
  */
 
 const SECOND = 1000;
-const TICK = 100;
+const QUARTER_HOUR = 900 * SECOND;
 const RUN_DEADLINE = 2 * SECOND;
 const FAILURES_TO_PAUSE = 3;
-const QUARTER_HOUR = 900 * SECOND;
 const TALLIES_PER_BEAT = 5000;
 const TALLIES_KEPT = 50000;
 
 const { env } = process;
 const instance = env.WEIR_INSTANCE?.trim() || 'default';
 const enforcing = env.RATE_LIMIT_ENFORCEMENT_ENABLED !== 'false';
-const command = process.argv[2] ?? 'start';
 /** Undefined in a one-off command, such as `n8n execute`. */
-const role = { start: 'main', webhook: 'webhook', worker: 'worker' }[command];
+const role = { start: 'main', webhook: 'webhook', worker: 'worker' }[process.argv[2] ?? 'start'];
 
 // Plumbing
 
@@ -63,22 +62,20 @@ function fromN8n(path) {
 /**
  * Gives up on work after ms. Time is counted in ticks, so that a stall of n8n's
  * event loop, in which no answer could be read, uses up only one of them.
- * @template T
- * @param {number} ms
- * @param {(signal: AbortSignal) => Promise<T>} work
+ * @template T @param {number} ms @param {(signal: AbortSignal) => Promise<T>} work
  * @param {boolean} [awaited] n8n waits for the result, so the process must too.
  * @returns {Promise<T>}
  */
 function within(ms, work, awaited = false) {
   return new Promise((resolve, reject) => {
     const abort = new AbortController();
-    let left = ms;
+    let ticks = 20;
     const timer = setInterval(() => {
-      if ((left -= TICK) > 0) return;
+      if (--ticks > 0) return;
       clearInterval(timer);
       reject(new Error(`no answer in ${ms} ms`));
       abort.abort();
-    }, TICK);
+    }, ms / ticks);
     if (!awaited) timer.unref();
     work(abort.signal).then(resolve, reject).finally(() => clearInterval(timer));
   });
@@ -86,18 +83,14 @@ function within(ms, work, awaited = false) {
 
 /**
  * Makes a background job that never overlaps itself and is retried until it succeeds.
- * @param {string} name
- * @param {number} longestRetry
+ * @param {string} name @param {number} longestRetry
  * @param {() => Promise<number>} task Resolves to the delay before its next turn, or Infinity.
  * @returns {(delay: number) => void} Asks for a turn no later than delay from now.
  */
 function job(name, longestRetry, task) {
   /** @type {NodeJS.Timeout | undefined} */
   let timer;
-  let due = Infinity;
-  let running = false;
-  let failures = 0;
-
+  let [due, running, failed] = [Infinity, false, 0];
   /** @param {number} delay */
   function schedule(delay) {
     due = Math.min(due, Date.now() + delay);
@@ -105,17 +98,12 @@ function job(name, longestRetry, task) {
     clearTimeout(timer);
     timer = setTimeout(turn, Math.max(0, due - Date.now())).unref();
   }
-
   async function turn() {
     [running, due] = [true, Infinity];
-    let delay;
-    try {
-      delay = await task();
-      failures = 0;
-    } catch (error) {
+    const delay = await task().then((next) => ((failed = 0), next), (error) => {
       warn(name, `${name} failed: ${describe(error)}`);
-      delay = Math.min(SECOND * 2 ** failures++, longestRetry);
-    }
+      return Math.min(SECOND * 2 ** failed++, longestRetry);
+    });
     running = false;
     schedule(delay);
   }
@@ -124,17 +112,12 @@ function job(name, longestRetry, task) {
 
 // Talking to Weir
 
-/** Reads the settings. Its errors quote no value, as any may hold a secret. */
+/** Reads the settings. No error quotes the URL, which may hold a password. */
 function connect() {
   const address = env.WEIR_URL?.trim();
   if (!address) throw new Error('WEIR_URL is not set');
   if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) throw new Error('WEIR_URL is not an http or https URL');
-  let tokens = env.WEIR_HOOK_TOKEN;
-  try {
-    if (!tokens && env.WEIR_HOOK_TOKEN_FILE) tokens = readFileSync(env.WEIR_HOOK_TOKEN_FILE, 'utf8');
-  } catch (error) {
-    throw new Error(`WEIR_HOOK_TOKEN_FILE cannot be read (${/** @type {any} */ (error).code})`, { cause: error });
-  }
+  const tokens = env.WEIR_HOOK_TOKEN || (env.WEIR_HOOK_TOKEN_FILE && readFileSync(env.WEIR_HOOK_TOKEN_FILE, 'utf8'));
   // During a rotation the service takes a list, and n8n may be given the same value.
   const token = tokens?.split(',')[0].trim();
   if (!token) throw new Error('WEIR_HOOK_TOKEN is not set');
@@ -151,60 +134,37 @@ let weir;
  * Every call is safe to repeat, so one that meets a kept-alive socket which the
  * other side has closed is sent once more, on a connection of its own.
  * @param {string} method @param {string} path @param {object} payload @param {AbortSignal} signal
+ * @param {(reply: Reply) => boolean} expected Any other reply is an error.
  * @returns {Promise<Reply>}
  */
-async function call(method, path, payload, signal) {
+async function call(method, path, payload, signal, expected = ({ status }) => status === 204) {
   const headers = { authorization: `Bearer ${weir.token}`, 'content-type': 'application/json' };
-  const json = JSON.stringify(payload);
-  /** @param {typeof weir.agent | false} agent @returns {Promise<import('node:http').IncomingMessage>} */
-  const send = (agent) => new Promise((resolve, reject) => {
-    const request = weir.http.request(weir.base + path, { method, headers, agent, signal }, resolve);
-    request.on('socket', (socket) => socket.unref());
-    request.on('error', (/** @type {NodeJS.ErrnoException} */ error) => {
-      const stale = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
-      if (stale) resolve(send(false));
-      else reject(error);
-    });
-    request.end(json);
-  });
-  const response = await send(weir.agent);
+  /** @param {typeof weir.agent | false} agent @returns {Promise<import('node:http').IncomingMessage[]>} */
+  function send(agent) {
+    const request = weir.http.request(weir.base + path, { method, headers, agent, signal });
+    // The empty listener takes errors that follow the response, which would otherwise end n8n.
+    request.on('socket', (socket) => socket.unref()).on('error', () => {}).end(JSON.stringify(payload));
+    return once(request, 'response').catch((error) =>
+      request.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(error.code) ? send(false) : Promise.reject(error));
+  }
+  const [response] = await send(weir.agent);
   const body = await text(response).then(JSON.parse).catch(() => undefined);
-  return { status: response.statusCode, retryAfter: response.headers['retry-after'], body };
-}
-
-/** @param {Reply} reply */
-function unexpected({ status, body }) {
-  const detail = JSON.stringify(body?.error?.message ?? 'is this Weir?').replaceAll(weir.token, '***').slice(0, 200);
-  return Object.assign(new Error(`${weir.base} answered ${status}: ${detail}`), { status });
-}
-
-/** @param {string} method @param {string} path @param {object} payload @param {AbortSignal} signal */
-async function report(method, path, payload, signal) {
-  const reply = await call(method, path, payload, signal);
-  if (reply.status !== 204) throw unexpected(reply);
+  const reply = { status: response.statusCode, retryAfter: response.headers['retry-after'], body };
+  if (expected(reply)) return reply;
+  const detail = JSON.stringify(body?.error?.message ?? 'not a reply from Weir').replaceAll(weir.token, '***');
+  throw Object.assign(new Error(`${weir.base} answered ${reply.status}: ${detail.slice(0, 200)}`), { status: reply.status });
 }
 
 /** Resolves only to a decision of Weir's: a proxy's 429 is none. @param {object} run @param {AbortSignal} signal */
-async function admit(run, signal) {
-  const reply = await call('POST', '/v1/admit', run, signal);
-  const { status, body } = reply;
-  if (status === 200 && body?.allowed === true) return reply;
-  if (status === 429 && body?.allowed === false && body.reason === 'limit_reached') return reply;
-  throw unexpected(reply);
-}
+const admit = (run, signal) => call('POST', '/v1/admit', run, signal, ({ status, body }) =>
+  status === 429 ? body?.allowed === false && body.reason === 'limit_reached' : status === 200 && body?.allowed === true);
 
 // The heartbeat
 
-const identity = {
-  instance,
-  process: randomUUID(),
-  role,
-  n8nVersion: fromN8n('../package.json')?.version ?? 'unknown',
-  hookVersion: '1',
-  durableCursors: ['N8N_POLLER_DURABLE_CURSORS_ENABLED', 'N8N_SCHEDULER_ENABLED', 'N8N_SCHEDULER_POLL_TRIGGERS_ENABLED']
-    .every((name) => /^(true|1)$/i.test(env[name] ?? '')),
-  enforcing,
-};
+const durableCursors = ['N8N_POLLER_DURABLE_CURSORS_ENABLED', 'N8N_SCHEDULER_ENABLED', 'N8N_SCHEDULER_POLL_TRIGGERS_ENABLED']
+  .every((name) => /^(true|1)$/i.test(env[name] ?? ''));
+const n8nVersion = fromN8n('../package.json')?.version ?? 'unknown';
+const identity = { instance, process: randomUUID(), role, n8nVersion, hookVersion: '1', durableCursors, enforcing };
 /** @type {Map<string, Tally>} */
 const tallies = new Map();
 /** Resent unchanged until Weir takes it, so that it counts once. @type {{ sequence: number, unchecked: Tally[] } | undefined} */
@@ -231,7 +191,7 @@ async function beat(signal) {
     unacknowledged = { sequence: ++sequence, unchecked: oldest.map(([, entry]) => entry) };
   }
   const list = unacknowledged;
-  await report('POST', '/v1/heartbeat', { ...identity, host: hostname(), stopping, ...list }, signal);
+  await call('POST', '/v1/heartbeat', { ...identity, host: hostname(), stopping, ...list }, signal);
   if (unacknowledged === list) unacknowledged = undefined;
 }
 
@@ -262,8 +222,10 @@ async function snapshot() {
     .innerJoin('t.role', 'r').leftJoin('t.projectRelations', 'm').getRawMany();
   // Read last, so that a project made meanwhile is not missing for the rows above.
   const rows = await select('Project', { id: 't.id', name: 't.name', type: 't.type' }).getRawMany();
-
-  const [projects, users, workflows] = [new Map(), new Map(), new Array()];
+  // SQLite stores NUL in a name. Weir cannot, and would refuse the whole snapshot.
+  for (const row of [...shares, ...rows]) row.name = row.name.replaceAll('\0', '');
+  const [projects, users] = [new Map(), new Map()];
+  const workflows = [];
   for (const row of rows) projects.set(row.id, { ...row, workflowCount: 0 });
   for (const { role, ...workflow } of shares) {
     if (!projects.has(workflow.projectId)) continue;
@@ -281,7 +243,7 @@ async function snapshot() {
 // A worker never gets n8n.ready, and pushes only on meeting a project that is new to it.
 const pushDirectory = job('Sending the directory', 30 * SECOND, () => within(60 * SECOND, async (signal) => {
   const directory = await snapshot();
-  await report('PUT', '/v1/directory', directory, signal);
+  await call('PUT', '/v1/directory', directory, signal);
   listed = new Set(directory.projects.map(({ id }) => id));
   return ready ? 60 * SECOND : Infinity;
 }));
@@ -291,7 +253,7 @@ const pushDirectory = job('Sending the directory', 30 * SECOND, () => within(60 
 /** Calls to Weir that failed in a row. From FAILURES_TO_PAUSE on, runs do not wait for it: the probe does. */
 let failures = 0;
 
-const probe = job('Runs are not being checked: reaching Weir', SECOND, async () => {
+const probe = job('Runs go ahead unchecked, since reaching Weir', SECOND, async () => {
   await within(RUN_DEADLINE, (signal) => admit({ count: false }, signal));
   failures = 0;
   warn('back', 'Weir answers again, and runs are being checked');
