@@ -21,13 +21,13 @@ var ErrNotInstalled = errors.New("no Postgres 15 or later is installed: run `mak
 
 var majorPattern = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 
-// ToolsDir is where the Makefile puts the programs that it could not install for the whole system.
+// ToolsDir is where the Makefile puts the programs that it fetches. Root's are outside its home, so that the
+// account that runs Postgres can reach them.
 func ToolsDir() string {
-	cache := os.Getenv("XDG_CACHE_HOME")
-	if cache == "" {
-		cache = filepath.Join(os.Getenv("HOME"), ".cache")
+	if os.Geteuid() == 0 {
+		return "/var/cache/weir/tools/bin"
 	}
-	return filepath.Join(cache, "weir", "tools", "bin")
+	return filepath.Join(os.Getenv("HOME"), ".cache", "weir", "tools", "bin")
 }
 
 // Bin returns the directory of the programs that a new server would use, or ErrNotInstalled.
