@@ -1,0 +1,45 @@
+# WITH gets the tools that are missing, and runs the command after -- with them.
+WITH := internal/tools/with
+MODULES := . $(patsubst %/go.mod,%,$(wildcard internal/*/go.mod))
+HOOK := scripts/hook
+BENCH ?= .
+TZDIR ?= /usr/share/zoneinfo
+
+.PHONY: help build run postgres test lint zones test-n8n bench soak
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/weir
+	go build -o bin/weir ./cmd/weir
+
+run: postgres build ## Start Weir with no set-up; ARGS go to `weir dev`
+	@exec bin/weir dev $(ARGS)
+
+postgres: ## Get Postgres's programs if they are missing
+	@$(WITH) postgres
+
+test: ## Run every test, with the race detector, on real servers
+	@$(WITH) cc postgres redis node promtool
+	$(WITH) -- npm --prefix $(HOOK) test
+	for module in $(MODULES); do WEIR_TEST_STRICT=1 $(WITH) -- go -C $$module test -race -timeout 30m ./... || exit; done
+
+lint: $(HOOK)/node_modules/.package-lock.json ## Check the Go, JavaScript and shell code
+	for module in $(MODULES); do (cd $$module && "$(CURDIR)/$(WITH)" golangci -- golangci-lint run) || exit; done
+	$(WITH) node -- npm --prefix $(HOOK) run lint
+	$(WITH) shellcheck -- shellcheck --external-sources .ci/run internal/tools/*
+
+$(HOOK)/node_modules/.package-lock.json: $(HOOK)/package-lock.json
+	$(WITH) node -- npm --prefix $(HOOK) ci --ignore-scripts --no-audit --no-fund
+
+zones: ## Refresh the embedded time zone rules from the tzdata package in TZDIR
+	go run ./internal/zones/pack "$(TZDIR)" internal/zones/zoneinfo.zip
+
+test-n8n: ## Test against real n8n; the first run installs two versions, about 5 GB
+	WEIR_TEST_STRICT=1 $(WITH) postgres redis node24 n8n -- go test -tags n8n -count=1 -timeout 60m -v ./internal/n8ntest/...
+
+bench: ## Run the benchmarks that match BENCH
+	$(WITH) postgres redis -- go -C internal/bench test -run '^$$' -bench "$(BENCH)" -benchtime 1x -timeout 60m
+
+soak: ## Run the long fault tests
+	WEIR_TEST_STRICT=1 $(WITH) postgres redis -- go test -tags soak -count=1 -timeout 60m ./internal/faulttest/...
