@@ -162,7 +162,7 @@ const admit = (run, signal) => call('POST', '/v1/admit', run, signal, ({ status,
 // The heartbeat
 
 const durableCursors = ['N8N_POLLER_DURABLE_CURSORS_ENABLED', 'N8N_SCHEDULER_ENABLED', 'N8N_SCHEDULER_POLL_TRIGGERS_ENABLED']
-  .every((name) => /^(true|1)$/i.test(env[name] ?? ''));
+  .every((name) => /^(true|1)$/i.test(env[name] ?? '')) && !/^(false|0)$/i.test(env.N8N_USE_WORKFLOW_PUBLICATION_SERVICE ?? '');
 const n8nVersion = fromN8n('../package.json')?.version ?? 'unknown';
 const identity = { instance, process: randomUUID(), role, n8nVersion, hookVersion: '1', durableCursors, enforcing };
 /** @type {Map<string, Tally>} */

@@ -6,6 +6,7 @@ const { test } = require('node:test');
 const { ALLOWED, load, until } = require('./rig.cjs');
 
 const DOWN = () => ({ status: 503 });
+const DURABLE = { N8N_POLLER_DURABLE_CURSORS_ENABLED: 'true', N8N_SCHEDULER_ENABLED: 'TRUE', N8N_SCHEDULER_POLL_TRIGGERS_ENABLED: '1' };
 const total = (beats) => beats.flatMap(({ unchecked }) => unchecked).reduce((sum, { runs }) => sum + runs, 0);
 
 test('the directory is pushed when n8n is ready, and every minute', async (t) => {
@@ -69,8 +70,7 @@ test('runs of new projects bring one early push, and runs of listed ones none', 
 
 for (const [command, role] of [['start', 'main'], ['webhook', 'webhook'], ['worker', 'worker']]) {
   test(`an idle ${role} process beats at its start and every 30 s`, async (t) => {
-    const env = { N8N_POLLER_DURABLE_CURSORS_ENABLED: 'true', N8N_SCHEDULER_ENABLED: 'TRUE', N8N_SCHEDULER_POLL_TRIGGERS_ENABLED: '1' };
-    const { clock, bodies } = await load(t, { command, env });
+    const { clock, bodies } = await load(t, { command, env: DURABLE });
     await clock.idle(59000);
     const [first] = bodies('heartbeat');
     const beat = {
@@ -154,4 +154,10 @@ test('a clean stop is reported, but not waited on for more than half a second', 
   clock.pass(500);
   await stopped;
   assert.equal(bodies('heartbeat')[1].stopping, true);
+});
+
+test('cursors are not reported durable with the service that they depend on turned off', async (t) => {
+  const { clock, bodies } = await load(t, { env: { ...DURABLE, N8N_USE_WORKFLOW_PUBLICATION_SERVICE: 'false' } });
+  await clock.idle(0);
+  assert.equal(bodies('heartbeat')[0].durableCursors, false);
 });
