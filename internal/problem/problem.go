@@ -4,6 +4,7 @@
 package problem
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -59,4 +60,17 @@ func CheckText(field, text string, maxChars int) error {
 		return Invalid(field, "must be valid UTF-8")
 	}
 	return nil
+}
+
+// InItem places a refused field in one item of a list: "runs[2].cost must be positive".
+func InItem(list string, index int, err error) error {
+	return Within(fmt.Sprintf("%s[%d]", list, index), err)
+}
+
+// Within places a refused field in the object that holds it. Other errors, and nil, pass unchanged.
+func Within(object string, err error) error {
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Field != "" {
+		return &Error{Kind: refusal.Kind, Field: object + "." + refusal.Field, Message: object + "." + refusal.Message}
+	}
+	return err
 }
