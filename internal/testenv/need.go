@@ -65,13 +65,15 @@ func openScreen() *os.File {
 	if testing.Verbose() {
 		return nil
 	}
-	path, parent := "/dev/tty", fmt.Sprintf("/proc/%d/", os.Getppid())
+	parent := fmt.Sprintf("/proc/%d/", os.Getppid())
 	if name, _ := os.ReadFile(parent + "comm"); string(name) == "go\n" {
 		// In a regular file, the go command would write over the line.
 		if info, err := os.Stat(parent + "fd/2"); err == nil && !info.Mode().IsRegular() {
-			path = parent + "fd/2"
+			if screen, err := os.OpenFile(parent+"fd/2", os.O_WRONLY, 0); err == nil {
+				return screen
+			}
 		}
 	}
-	screen, _ := os.OpenFile(path, os.O_WRONLY, 0)
+	screen, _ := os.OpenFile("/dev/tty", os.O_WRONLY, 0)
 	return screen
 }
