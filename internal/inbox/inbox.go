@@ -1,0 +1,118 @@
+// Package inbox puts the parts of the inbox together, and says how it is.
+//
+// An event enters through ingress, waits in Postgres, is delivered by dispatch,
+// and, if that does not end well, goes to review. The catalog holds their settings.
+package inbox
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weir-limiter/weir/internal/catalog"
+	"github.com/weir-limiter/weir/internal/dispatch"
+	"github.com/weir-limiter/weir/internal/event"
+	"github.com/weir-limiter/weir/internal/ingress"
+	"github.com/weir-limiter/weir/internal/jobs"
+	"github.com/weir-limiter/weir/internal/postgres"
+	"github.com/weir-limiter/weir/internal/review"
+	"github.com/weir-limiter/weir/internal/secret"
+	"github.com/weir-limiter/weir/internal/token"
+	"github.com/weir-limiter/weir/limiter"
+)
+
+// The inbox has two pools, so that neither it nor its readers can take connections that others need.
+const (
+	// coreConnections covers ingress, a round, and a check of the catalog.
+	coreConnections = ingress.Connections + 2
+	poolConnections = 4
+)
+
+// Options configures an Inbox.
+type Options struct {
+	DatabaseURL string
+	Keys        secret.Keyring
+	// PublicURL is the address that senders use, and APIURL the one that workflows use. Neither ends in a slash.
+	PublicURL, APIURL string
+	// Memory bounds the bytes of the webhooks in flight. Zero means ingress.DefaultMemory.
+	Memory    int64
+	Retention event.Retention
+	// Quota decides runs, as (*limiter.Limiter).AdmitAll does. It may be nil.
+	Quota   func(context.Context, []limiter.Run) []limiter.Decision
+	Metrics prometheus.Registerer
+	Log     *slog.Logger
+}
+
+// Inbox is one replica's inbox.
+type Inbox struct {
+	Catalog    *catalog.Catalog
+	Ingress    *ingress.Ingress
+	Dispatcher *dispatch.Dispatcher
+	Events     event.Store
+	Review     review.Queue
+	Tokens     token.Store
+	// Pool serves admins and workflows.
+	Pool *pgxpool.Pool
+
+	opts Options
+	core *pgxpool.Pool
+}
+
+// Open starts an inbox. It needs Postgres only once it is used.
+func Open(opts Options) (*Inbox, error) {
+	core, err := postgres.Open(opts.DatabaseURL, coreConnections)
+	if err != nil {
+		return nil, fmt.Errorf("DATABASE_URL %w", err)
+	}
+	in := &Inbox{opts: opts, core: core}
+	if in.Pool, err = postgres.Open(opts.DatabaseURL, poolConnections); err != nil {
+		core.Close()
+		return nil, fmt.Errorf("DATABASE_URL %w", err)
+	}
+	wake := func() { in.Dispatcher.Wake() }
+	in.Catalog = catalog.New(core, in.Pool, opts.Keys, wake)
+	in.Dispatcher = dispatch.Start(dispatch.Options{
+		Rounds: core, Pool: in.Pool, Catalog: in.Catalog, Quota: opts.Quota, APIURL: opts.APIURL, Metrics: opts.Metrics, Log: opts.Log,
+	})
+	in.Ingress = ingress.New(ingress.Options{
+		Pool: core, Catalog: in.Catalog, PublicURL: opts.PublicURL, Memory: opts.Memory, Stored: wake, Log: opts.Log,
+	})
+	in.Events = event.Store{Pool: in.Pool, Catalog: in.Catalog, Holds: in.holder}
+	in.Review = review.Queue{Pool: in.Pool, Catalog: in.Catalog, Events: in.Events, Changed: wake}
+	in.Tokens = token.Store{Pool: in.Pool}
+	opts.Metrics.MustRegister(in.Ingress.Requests, &backlogMetrics{inbox: in})
+	return in, nil
+}
+
+// Schedule adds the inbox's periodic work.
+func (in *Inbox) Schedule(scheduler *jobs.Scheduler) {
+	scheduler.Every(time.Minute, 10*time.Minute, "prune events", func(ctx context.Context) error {
+		_, _, err := in.Events.Prune(ctx, in.opts.Retention)
+		return err
+	})
+	scheduler.Every(5*time.Second, time.Minute, "escalate events", func(ctx context.Context) error {
+		overdue, err := in.Review.Escalate(ctx)
+		for _, e := range overdue {
+			in.opts.Log.Error("events have been in the review queue for too long", "source", e.Source, "tenant", e.TenantID, "owner", e.Owner, "count", e.Events)
+		}
+		return err
+	})
+}
+
+// Close stores the events that are queued, and gives the deliveries in flight until ctx ends.
+func (in *Inbox) Close(ctx context.Context) {
+	in.Ingress.Close()
+	in.Dispatcher.Stop(ctx)
+	in.Catalog.Close()
+	in.core.Close()
+	in.Pool.Close()
+}
+
+func (in *Inbox) holder(ctx context.Context, sources []string) (event.Holder, error) {
+	holds, err := in.Dispatcher.Holds(ctx, sources)
+	return func(source, class string) string { return holds.Of(source, class).For }, err
+}
