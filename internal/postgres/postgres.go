@@ -37,10 +37,17 @@ func Open(url string, size int32) (*pgxpool.Pool, error) {
 // it after a burst has made it large.
 const UseIndexes = `SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 
+const readOnly, notMigrated = "25006", "42P01"
+
+// NotMigrated reports whether err means that a table is missing.
+func NotMigrated(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == notMigrated
+}
+
 // Unavailable reports whether err means that Postgres cannot serve just now.
 func Unavailable(err error) bool {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		const readOnly, notMigrated = "25006", "42P01"
 		// Connection exceptions, failed sign-in, insufficient resources, operator intervention.
 		for _, prefix := range []string{"08", "28", "53", "57", readOnly, notMigrated} {
 			if strings.HasPrefix(refusal.Code, prefix) {

@@ -38,8 +38,17 @@ func NewGate(l *limiter.Limiter, metrics prometheus.Registerer, log *slog.Logger
 	return g
 }
 
-// Admit decides runs, in order.
-func (g *Gate) Admit(ctx context.Context, runs ...limiter.Run) []limiter.Decision {
+// Admit decides one run.
+func (g *Gate) Admit(ctx context.Context, run limiter.Run) limiter.Decision {
+	began := time.Now()
+	decision := g.limiter.Admit(ctx, run)
+	g.latency.Observe(time.Since(began).Seconds())
+	g.note(&run, &decision)
+	return decision
+}
+
+// AdmitAll decides runs, in order.
+func (g *Gate) AdmitAll(ctx context.Context, runs []limiter.Run) []limiter.Decision {
 	began := time.Now()
 	decisions := g.limiter.AdmitAll(ctx, runs)
 	g.latency.Observe(time.Since(began).Seconds())

@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"time"
@@ -43,9 +44,12 @@ func (f LimitFields) Of(p limiter.Period) *int64 {
 // Update is new limits for a project, or for a type's default.
 type Update struct {
 	// Limits has an entry for each period that changes. Nil removes its limit.
-	Limits  map[limiter.Period]*int64
-	Stop    persist.Stop
-	Comment *string
+	Limits map[limiter.Period]*int64
+	// Stop, if nil, stays as it is, or is a hard stop where there was none.
+	Stop *persist.Stop
+	// Comment replaces the project's comment, unless KeepComment is set.
+	Comment     *string
+	KeepComment bool
 }
 
 // Validate reports the first field that is out of bounds.
@@ -55,7 +59,7 @@ func (u Update) Validate() error {
 			return problem.Invalid(LimitField(p), "must be between 0 and %d, or null", MaxLimit[p])
 		}
 	}
-	if u.Stop != persist.HardStop && u.Stop != persist.SoftStop {
+	if u.Stop != nil && *u.Stop != persist.HardStop && *u.Stop != persist.SoftStop {
 		return problem.Invalid("stopBehavior", "must be hard_stop or soft_stop")
 	}
 	return checkComment("lastAdminComment", u.Comment)
@@ -68,16 +72,27 @@ func checkComment(field string, comment *string) error {
 	return problem.CheckText(field, *comment, maxCommentLength)
 }
 
-// over returns the limits that result when u is applied to before.
-func (u Update) over(before limiter.Limits) limiter.Limits {
-	limits := limiter.Limits{}
-	maps.Copy(limits, before)
+// over returns what results when u is applied to before.
+func (u Update) over(before persist.RateLimit) *persist.RateLimit {
+	after := &persist.RateLimit{Limits: limiter.Limits{}, Stop: cmp.Or(*cmp.Or(u.Stop, &before.Stop), persist.HardStop), Comment: u.Comment}
+	maps.Copy(after.Limits, before.Limits)
 	for p, limit := range u.Limits {
-		if delete(limits, p); limit != nil {
-			limits[p] = *limit
+		if delete(after.Limits, p); limit != nil {
+			after.Limits[p] = *limit
 		}
 	}
-	return limits
+	if u.KeepComment {
+		after.Comment = before.Comment
+	}
+	return after
+}
+
+// inherited returns what holds for a project that has no limits of its own.
+func inherited(policy limiter.Policy) *persist.RateLimit {
+	if policy.Soft {
+		return &persist.RateLimit{Limits: policy.Limits, Stop: persist.SoftStop}
+	}
+	return &persist.RateLimit{Limits: policy.Limits, Stop: persist.HardStop}
 }
 
 // RateLimit is a project's own limits as the API shows them.
@@ -92,24 +107,20 @@ type RateLimit struct {
 
 func milliseconds(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-// SetLimits gives a project limits of its own. A period that u leaves out keeps
-// the limit it has, also one from a default. applied reports whether Redis has them yet.
+// SetLimits gives a project limits of its own. What u leaves out stays
+// as it is, also where it came from a default. applied reports whether Redis has them yet.
 func (a *Admin) SetLimits(ctx context.Context, project string, u Update) (stored RateLimit, applied bool, err error) {
 	if err := u.Validate(); err != nil {
 		return stored, false, err
 	}
 	var rows map[string]*persist.RateLimit
 	err = a.onProject(ctx, project, func() error {
-		inherited, err := a.store.Load(ctx, []limiter.Query{{Project: project, Day: a.limiter.Today()}})
+		states, err := a.store.Load(ctx, []limiter.Query{{Project: project, Day: a.limiter.Today()}})
 		if err != nil {
 			return err
 		}
 		rows, err = a.store.EditRateLimits(ctx, []string{project}, func(_ string, before *persist.RateLimit) *persist.RateLimit {
-			limits := inherited[0].Policy.Limits
-			if before != nil {
-				limits = before.Limits
-			}
-			return &persist.RateLimit{Limits: u.over(limits), Stop: u.Stop, Comment: u.Comment}
+			return u.over(*cmp.Or(before, inherited(states[0].Policy)))
 		})
 		return err
 	})

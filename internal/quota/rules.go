@@ -68,7 +68,8 @@ func (a *Admin) SetDefaults(ctx context.Context, updates map[string]*Update) (pe
 		before := maps.Clone(rules.Defaults)
 		for _, projectType := range persist.ProjectTypes {
 			if u, named := updates[projectType]; u != nil {
-				rules.Defaults[projectType] = persist.Default{Limits: u.over(before[projectType].Limits), Stop: u.Stop}
+				after := u.over(persist.RateLimit{Limits: before[projectType].Limits, Stop: before[projectType].Stop})
+				rules.Defaults[projectType] = persist.Default{Limits: after.Limits, Stop: after.Stop}
 			} else if named {
 				delete(rules.Defaults, projectType)
 			}

@@ -1,0 +1,67 @@
+// Weir caps how many workflow runs each n8n project may start, and feeds
+// webhooks to n8n from a durable inbox. Run `weir --help` for its commands.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/weir-limiter/weir/internal/config"
+)
+
+// commands lists them all. Each has a file, a Run method, and a Help method with an example.
+type commands struct {
+	Serve serveCommand `cmd:"" group:"Run" help:"Run the service."`
+	Dev   devCommand   `cmd:"" group:"Run" help:"Run the service with no set-up, on stores of its own."`
+
+	Status   statusCommand   `cmd:"" group:"Quotas" help:"Say whether a running Weir is well."`
+	Projects projectsCommand `cmd:"" group:"Quotas" help:"List projects with their usage and limits."`
+	Limits   limitsCommand   `cmd:"" group:"Quotas" help:"Change projects' limits."`
+
+	Migrate   migrateCommand   `cmd:"" group:"Stores" help:"Create or upgrade the tables."`
+	Flush     flushCommand     `cmd:"" group:"Stores" help:"Save the counts in Redis to Postgres."`
+	Rehydrate rehydrateCommand `cmd:"" group:"Stores" help:"Load limits and counts from Postgres into Redis."`
+
+	Periods periodsCommand `cmd:"" group:"Offline" help:"Show the periods around an instant, and when they reset."`
+	Hook    hookCommand    `cmd:"" group:"Offline" help:"Print the n8n hook file."`
+	Version versionCommand `cmd:"" group:"Offline" help:"Print the version."`
+}
+
+// app is what a command may use of the world.
+type app struct {
+	ctx      context.Context // ends on SIGINT or SIGTERM
+	env      *config.Env
+	out, err io.Writer
+	log      *slog.Logger
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parser := newParser()
+	command, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+	err = command.Run(&app{ctx, &config.Env{Get: os.Getenv}, os.Stdout, os.Stderr, slog.New(slog.NewTextHandler(os.Stderr, nil))})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "weir:", printable(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func newParser() *kong.Kong {
+	return kong.Must(&commands{}, kong.Name("weir"), kong.ShortUsageOnError(),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Description("Weir caps how many workflow runs each n8n project may start, and feeds webhooks to n8n from a durable inbox.\n\n"+
+			"Settings come from the environment. To try it with none:\n\n  weir dev"))
+}
