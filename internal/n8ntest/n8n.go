@@ -47,6 +47,8 @@ type N8N struct {
 	// WebhookURL is the process that takes webhooks: the main one, unless in queue mode.
 	WebhookURL string
 	Owner      *User
+	// Env is what every process gets at the next Start.
+	Env map[string]string
 
 	processes []*process
 }
@@ -64,8 +66,8 @@ func HookEnv(t testing.TB, weirURL string) map[string]string {
 // Start runs n8n on a new database until the test ends.
 func Start(t testing.TB, options Options) *N8N {
 	t.Helper()
-	n := &N8N{}
 	env := baseEnv(t)
+	n := &N8N{Env: env}
 	commands := []string{"start"}
 	if options.Queue {
 		commands = append(commands, "webhook", "worker")

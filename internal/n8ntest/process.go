@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/weir-limiter/weir/internal/child"
-	"github.com/weir-limiter/weir/internal/localpg"
 	"github.com/weir-limiter/weir/internal/testenv"
 )
 
@@ -32,16 +31,17 @@ type process struct {
 
 func newProcess(t testing.TB, version, command string, shared map[string]string) *process {
 	t.Helper()
-	cache, port := filepath.Join(localpg.ToolsDir(), "..", ".."), testenv.FreePort(t)
+	cache, port := filepath.Join(os.Getenv("HOME"), ".cache", "weir"), testenv.FreePort(t)
 	p := &process{
 		command: command, url: fmt.Sprint("http://127.0.0.1:", port), home: t.TempDir(), shared: shared,
 		node:   filepath.Join(cache, "node24", "bin", "node"),
 		script: filepath.Join(cache, "n8n-"+version, "node_modules", "n8n", "bin", "n8n"),
 	}
-	for _, path := range []string{p.node, p.script} {
-		if _, err := os.Stat(path); err != nil {
-			t.Fatalf("%v; `make test-n8n` installs it", err)
-		}
+	if _, err := os.Stat(p.script); err != nil {
+		t.Fatalf("%v; `make test-n8n` installs it", err)
+	}
+	if _, err := os.Stat(p.node); err != nil {
+		p.node = testenv.Need(t, "node") // `make test-n8n` fetches none where the system's is Node 24.
 	}
 	p.own = []string{
 		"HOME=" + p.home, "PATH=" + filepath.Dir(p.node) + ":" + os.Getenv("PATH"), fmt.Sprint("N8N_PORT=", port),

@@ -16,10 +16,11 @@ import (
 
 // stack is n8n with the hook, and Weir.
 type stack struct {
-	Options
 	*N8N
-	weir weir
-	tap  *tap
+	version string
+	queue   bool
+	weir    weir
+	tap     *tap
 }
 
 // n8n is slow to start, so each set-up starts it once, and each behaviour has a project of its own.
@@ -27,13 +28,13 @@ func TestQuotas(t *testing.T) {
 	for _, version := range []string{New, Old} {
 		for _, mode := range []string{"regular", "queue"} {
 			t.Run(version+"-"+mode, func(t *testing.T) {
-				s := stack{Options: Options{Version: version, Queue: mode == "queue"}, weir: startWeir(t)}
+				s := stack{version: version, queue: mode == "queue", weir: startWeir(t)}
 				s.tap = newTap(t, s.weir.URL)
-				s.Env = HookEnv(t, s.tap.url)
-				if s.Queue {
-					s.Env["DB_TABLE_PREFIX"] = "n8n_"
+				env := HookEnv(t, s.tap.url)
+				if s.queue {
+					env["DB_TABLE_PREFIX"] = "n8n_"
 				}
-				s.N8N = Start(t, s.Options)
+				s.N8N = Start(t, Options{Version: version, Queue: s.queue, Env: env})
 
 				t.Run("a project is listed with its name and workflow count", s.directory)
 				t.Run("a limit of five lets exactly five webhook runs execute", s.limitOfFive)
@@ -43,6 +44,9 @@ func TestQuotas(t *testing.T) {
 				t.Run("a resumed wait is neither counted nor stopped", s.resumedWait)
 				t.Run("workflows run with Weir stopped, and are stopped again once it is back", s.outage)
 				t.Run("every process beats, and exits on SIGTERM", s.lifetime)
+				if !s.queue {
+					t.Run("n8n starts, runs and exits while Weir hangs", s.hungWeir)
+				}
 			})
 		}
 	}
@@ -111,13 +115,13 @@ func (s stack) limitOfFive(t *testing.T) {
 	// New n8n tells the caller and keeps no record. Old n8n has answered by then, and records an error.
 	var rejections []string
 	for _, reply := range replies {
-		if s.Version == New && reply.Status == http.StatusTooManyRequests {
+		if s.version == New && reply.Status == http.StatusTooManyRequests {
 			rejections = append(rejections, reply.Body)
 		} else if reply.Status != http.StatusOK {
 			t.Errorf("a webhook answered %d %s", reply.Status, reply.Body)
 		}
 	}
-	if s.Version == Old {
+	if s.version == Old {
 		for _, record := range settled(t, u, id, "error", calls-limit) {
 			rejections = append(rejections, record.Data.ResultData.Error.Message)
 		}
@@ -205,7 +209,7 @@ func (s stack) outage(t *testing.T) {
 	testenv.Eventually(t, func() error {
 		return equal("the hook has found Weir again", true, strings.Contains(s.Logs(), "[weir] Weir answers again"))
 	})
-	if reply := s.Webhook(t, "blocked"); s.Version == New {
+	if reply := s.Webhook(t, "blocked"); s.version == New {
 		must(t, equal("a webhook's status", http.StatusTooManyRequests, reply.Status))
 	} else {
 		settled(t, u, id, "error", 1)
@@ -220,12 +224,12 @@ func (s stack) lifetime(t *testing.T) {
 		DurableCursors, Enforcing, Stopping bool
 	}
 	beats, roles := sent[beat](t, s.tap, "/v1/heartbeat"), []string{"main"}
-	if s.Queue {
+	if s.queue {
 		roles = append(roles, "webhook", "worker")
 	}
 	for _, role := range roles {
 		for _, stopping := range []bool{false, true} {
-			if want := (beat{role, s.Version, "1", true, true, stopping}); !slices.Contains(beats, want) {
+			if want := (beat{role, s.version, "1", true, true, stopping}); !slices.Contains(beats, want) {
 				t.Errorf("want the heartbeat %+v among %+v", want, slices.Compact(beats))
 			}
 		}
@@ -233,4 +237,16 @@ func (s stack) lifetime(t *testing.T) {
 	if strings.Contains(s.Logs(), testenv.HookToken) {
 		t.Error("n8n's log holds the hook's token")
 	}
+}
+
+func (s stack) hungWeir(t *testing.T) {
+	hung := testenv.NewProxy(t, strings.TrimPrefix(s.weir.URL, "http://"))
+	hung.Stall()
+	s.Env["WEIR_URL"] = "http://" + hung.Addr
+	s.Kill()
+	s.Start(t)
+	id := s.Owner.Publish(t, Chain("unchecked", OnWebhook("unchecked")))
+	s.Webhook(t, "unchecked")
+	settled(t, s.Owner, id, "success", 1)
+	s.Stop(t)
 }
