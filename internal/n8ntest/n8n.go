@@ -82,7 +82,7 @@ func Start(t testing.TB, options Options) *N8N {
 		}
 	}
 	n.URL = n.processes[0].url
-	env["WEBHOOK_URL"] = n.WebhookURL
+	env["N8N_WEBHOOK_URL"] = n.WebhookURL
 	maps.Copy(env, options.Env)
 	n.Start(t)
 	n.Owner = n.signUp(t, "owner", "/rest/owner/setup", object{"email": "owner@example.com"})

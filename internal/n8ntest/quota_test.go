@@ -102,7 +102,8 @@ func (s stack) directory(t *testing.T) {
 }
 
 func (s stack) limitOfFive(t *testing.T) {
-	const limit, calls = 5, 40
+	// So many at once keep the hook's look-ups queued for n8n's database past its deadline.
+	const limit, calls = 5, 250
 	u, witness := s.member(t, "limited", limit), NewWitness(t)
 	id := u.Publish(t, Chain("limited", OnWebhook("limited"), witness.Node()))
 	replies := make([]Reply, calls)

@@ -33,7 +33,10 @@ type project struct {
 
 func startWeir(t testing.TB) weir {
 	t.Helper()
-	return weir{testenv.StartWeir(t, map[string]string{"CUSTOM_DATABASE_URL": testenv.Database(t), "REDIS_URL": testenv.NewRedis(t).URL})}
+	return weir{testenv.StartWeir(t, map[string]string{
+		"CUSTOM_DATABASE_URL": testenv.Database(t), "REDIS_URL": testenv.NewRedis(t).URL,
+		"WEIR_DECISION_TIMEOUT": "5s", // so that a busy machine does not make it fail open
+	})}
 }
 
 // listed is the project's row in the admin list, or zero.

@@ -63,15 +63,16 @@ function fromN8n(path) {
  * Gives up on work after ms. Time is counted in ticks, so that a stall of n8n's
  * event loop, in which no answer could be read, uses up only one of them.
  * @template T @param {number} ms @param {(signal: AbortSignal) => Promise<T>} work
- * @param {boolean} [awaited] n8n waits for the result, so the process must too.
+ * @param {{ awaited?: boolean, paused?: () => boolean }} [options] If n8n awaits the result, the
+ *   process must too. A tick does not count while paused, up to 15 times ms.
  * @returns {Promise<T>}
  */
-function within(ms, work, awaited = false) {
+function within(ms, work, { awaited, paused } = {}) {
   return new Promise((resolve, reject) => {
     const abort = new AbortController();
-    let ticks = 20;
+    let [ticks, spare] = [20, 300];
     const timer = setInterval(() => {
-      if (--ticks > 0) return;
+      if ((paused?.() && spare-- > 0) || --ticks > 0) return;
       clearInterval(timer);
       reject(new Error(`no answer in ${ms} ms`));
       abort.abort();
@@ -281,6 +282,9 @@ async function decide(n8n, workflowId, mode) {
   /** @type {string | null} */
   let projectId = null;
   let asked = false;
+  // In a burst the look-up queues for seconds behind n8n's own queries, just when the limit
+  // matters most. The run would wait in the same queue, so that time is not held against it.
+  const paused = () => !asked && db?.connection?.driver?.master?.waitingCount > 0;
   try {
     return await within(RUN_DEADLINE, async (signal) => {
       db = n8n.dbCollections.Workflow.manager;
@@ -292,7 +296,7 @@ async function decide(n8n, workflowId, mode) {
       const reply = await admit({ projectId, projectType: project.type, workflowId, mode, requestId: randomUUID() }, signal);
       failures = 0;
       return { ...reply, projectId };
-    }, true);
+    }, { awaited: true, paused });
   } catch (error) {
     const step = asked ? 'asking Weir' : 'finding its project';
     warn(step, `A run went ahead unchecked: ${step} failed: ${describe(error)}`);
@@ -339,7 +343,7 @@ async function onStop() {
   await within(SECOND / 2, async (signal) => {
     do await beat(signal);
     while (tallies.size > 0);
-  }, true).catch((error) => warn('stop', `The last heartbeat failed: ${describe(error)}`));
+  }, { awaited: true }).catch((error) => warn('stop', `The last heartbeat failed: ${describe(error)}`));
 }
 
 try {

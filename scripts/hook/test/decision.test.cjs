@@ -111,6 +111,23 @@ test('a stall of the event loop does not use up the deadline', async (t) => {
   await assert.rejects(running, { name: 'RateLimitExceededError' });
 });
 
+test("time in the queue for n8n's database does not use up the deadline, but is bounded", async (t) => {
+  const { weir, db, clock, run, logs } = await load(t, { command: 'execute' });
+  const finders = [];
+  db.rows.owners = () => new Promise((resolve) => finders.push(resolve));
+  db.pool.waitingCount = 500;
+  weir.answer.admit = ({ body }) => (body.workflowId === 'found' ? REJECTED : undefined);
+  const [found, unanswered, lost] = [run('found'), run('unanswered'), run('lost')];
+  clock.pass(25000);
+  for (const resolve of finders.slice(0, 2)) resolve([{ id: 'p1', type: 'team' }]);
+  await assert.rejects(found, { name: 'RateLimitExceededError' });
+  clock.pass(2000);
+  await unanswered;
+  assert.equal(logs.length, 1);
+  clock.pass(5000);
+  await lost;
+});
+
 test('a stale socket is retried once, with the same request id', async (t) => {
   const { weir, run, bodies } = await load(t);
   await Promise.all([run(), run(), run()]);

@@ -64,8 +64,9 @@ function mockDatabase() {
     for (const method of ['select', 'addSelect', 'innerJoin', 'leftJoin', 'orderBy', 'addOrderBy']) query[method] = () => query;
     return query;
   }
-  const manager = { getRepository: (entity) => ({ createQueryBuilder: () => builder(entity) }) };
-  return { rows, queries, context: { dbCollections: { Workflow: { manager } } } };
+  const pool = { waitingCount: 0 };
+  const manager = { connection: { driver: { master: pool } }, getRepository: (entity) => ({ createQueryBuilder: () => builder(entity) }) };
+  return { rows, queries, pool, context: { dbCollections: { Workflow: { manager } } } };
 }
 
 /** A clock that moves only when told to. */
