@@ -28,9 +28,9 @@ x-n8n: &n8n
   networks: [default, n8n-stores]
   volumes:
     - n8n:/home/node/.n8n
-    - ./scripts/hook/weir-hook.cjs:/opt/weir/weir-hook.cjs:ro
+    - ./scripts/hook/src:/opt/weir/hook:ro
   environment:
-    EXTERNAL_HOOK_FILES: /opt/weir/weir-hook.cjs
+    EXTERNAL_HOOK_FILES: /opt/weir/hook/main.cjs
     WEIR_URL: http://weir:8080
     WEIR_HOOK_TOKEN: ${WEIR_HOOK_TOKEN:?see docs/compose.md}
     WEIR_INSTANCE:

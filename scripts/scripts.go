@@ -4,11 +4,6 @@ package scripts
 
 import _ "embed" // for go:embed
 
-// Hook is the n8n external hook, a CommonJS file.
-//
-//go:embed hook/weir-hook.cjs
-var Hook string
-
 var (
 	//go:embed lua/record.lua
 	record string

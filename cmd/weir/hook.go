@@ -1,10 +1,6 @@
 package main
 
-import (
-	"io"
-
-	"github.com/weir-limiter/weir/scripts"
-)
+import "github.com/weir-limiter/weir/scripts"
 
 type hookCommand struct{}
 
@@ -14,6 +10,5 @@ func (hookCommand) Help() string {
 }
 
 func (hookCommand) Run(a *app) error {
-	_, err := io.WriteString(a.out, scripts.Hook)
-	return err
+	return scripts.WriteHook(a.out)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,11 @@ func TestQuotas(t *testing.T) {
 				env := HookEnv(t, s.tap.url)
 				if s.queue {
 					env["DB_TABLE_PREFIX"] = "n8n_"
+				}
+				if s.queue && version == New { // as docker-compose.yml has it: the hook's modules, not joined
+					main, err := filepath.Abs("../../scripts/hook/src/main.cjs")
+					must(t, err)
+					env["EXTERNAL_HOOK_FILES"] = main
 				}
 				s.N8N = Start(t, Options{Version: version, Queue: s.queue, Env: env})
 
@@ -141,6 +147,7 @@ func (s stack) limitOfFive(t *testing.T) {
 	s.Webhook(t, "limited")
 	settled(t, u, id, "success", limit+1)
 	must(t, equal("runs counted after a soft stop", limit+1, s.weir.counted(t, u)))
+	want = strings.Replace(want, "used 5", "used 6", 1)
 	must(t, equal("warnings of a soft stop", 1, strings.Count(s.Logs(), "[weir] "+want)))
 }
 

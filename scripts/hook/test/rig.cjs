@@ -4,11 +4,12 @@
 const { once } = require('node:events');
 const { readFileSync } = require('node:fs');
 const http = require('node:http');
+const { join } = require('node:path');
 const { json } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { compileFunction } = require('node:vm');
 
-const HOOK = require.resolve('../weir-hook.cjs');
+const HOOK = require.resolve('../src/main.cjs');
 const TOKEN = 'a-token-for-the-hook';
 const ALLOWED = { status: 200, body: { allowed: true, counted: true, reason: 'ok' } };
 const REJECTED = {
@@ -116,13 +117,19 @@ async function load(t, { env = {}, command = 'start' } = {}) {
   const settings = { WEIR_URL: weir.url, WEIR_HOOK_TOKEN: TOKEN, ...(typeof env === 'function' ? env(weir) : env) };
   const scope = {
     ...clock.globals,
-    require,
-    module: { exports: {} },
+    require: (name) => (name.startsWith('./') ? part(name) : require(name)),
     process: { env: settings, argv: ['node', 'n8n', command] },
     console: { warn: (line) => logs.push(line), error: (line) => logs.push(line) },
   };
-  compileFunction(readFileSync(HOOK, 'utf8'), Object.keys(scope), { filename: HOOK })(...Object.values(scope));
-  const hooks = scope.module.exports;
+  const parts = {};
+  function part(name) {
+    if (parts[name]) return parts[name].exports;
+    const filename = join(HOOK, '..', name);
+    parts[name] = { exports: {} };
+    compileFunction(readFileSync(filename, 'utf8'), ['module', ...Object.keys(scope)], { filename })(parts[name], ...Object.values(scope));
+    return parts[name].exports;
+  }
+  const hooks = part('./main.cjs');
   return {
     weir, db, clock, logs, hooks,
     run: (id = 'w1', mode = 'webhook') => hooks.workflow.preExecute[0].call(db.context, { id }, mode),
