@@ -5,7 +5,7 @@ HOOK := scripts/hook
 BENCH ?= .
 TZDIR ?= /usr/share/zoneinfo
 
-.PHONY: help build run postgres test lint zones test-n8n bench soak
+.PHONY: help build run postgres test lint zones test-n8n bench bench-hook soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -40,6 +40,10 @@ test-n8n: ## Test against real n8n; the first run installs two versions, about 5
 
 bench: ## Run the benchmarks that match BENCH
 	$(WITH) postgres redis -- go -C internal/bench test -run '^$$' -bench "$(BENCH)" -benchtime 1x -timeout 60m
+	if echo BenchmarkHook | grep -Eq "$(BENCH)"; then $(MAKE) bench-hook; fi
+
+bench-hook: ## Time the hook inside real n8n, which it installs as test-n8n does
+	$(WITH) postgres redis node24 n8n -- go test -tags n8n -run '^$$' -bench Hook -benchtime 1000x -timeout 60m ./internal/n8ntest
 
 soak: ## Run the long fault tests
 	WEIR_TEST_STRICT=1 $(WITH) postgres redis -- go test -tags soak -count=1 -timeout 60m ./internal/faulttest/...
