@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 
 	"github.com/weir-limiter/weir/internal/config"
 )
@@ -29,9 +30,10 @@ type commands struct {
 	Flush     flushCommand     `cmd:"" group:"Stores" help:"Save the counts in Redis to Postgres."`
 	Rehydrate rehydrateCommand `cmd:"" group:"Stores" help:"Load limits and counts from Postgres into Redis."`
 
-	Periods periodsCommand `cmd:"" group:"Offline" help:"Show the periods around an instant, and when they reset."`
-	Hook    hookCommand    `cmd:"" group:"Offline" help:"Print the n8n hook file."`
-	Version versionCommand `cmd:"" group:"Offline" help:"Print the version."`
+	Periods    periodsCommand    `cmd:"" group:"Offline" help:"Show the periods around an instant, and when they reset."`
+	Hook       hookCommand       `cmd:"" group:"Offline" help:"Print the n8n hook file."`
+	Completion completionCommand `cmd:"" group:"Offline" help:"Print a script that makes the shell complete commands and flags."`
+	Version    versionCommand    `cmd:"" group:"Offline" help:"Print the version."`
 }
 
 // app is what a command may use of the world.
@@ -50,6 +52,7 @@ func main() {
 		args = []string{"--help"}
 	}
 	parser := newParser()
+	kongplete.Complete(parser)
 	command, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
 	err = command.Run(&app{ctx, &config.Env{Get: os.Getenv}, os.Stdout, os.Stderr, slog.New(slog.NewTextHandler(os.Stderr, nil))})
