@@ -19,6 +19,10 @@ func (devCommand) Help() string {
 
 func (c devCommand) Run(a *app) error {
 	slog.SetDefault(a.log)
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	return dev.Run(a.ctx, c.Data, a.env.Get, a.log, func(url, envFile string) {
 		fmt.Fprintf(a.out, `
 Weir is running at %s. In another terminal, count a run, set a limit, and see the next run rejected:
@@ -29,6 +33,6 @@ Weir is running at %s. In another terminal, count a run, set a limit, and see th
 
 Ctrl-C stops it.
 
-`, url, dev.Quote(envFile), dev.Quote(os.Args[0]))
+`, url, dev.Quote(envFile), dev.Quote(self))
 	})
 }

@@ -28,6 +28,10 @@ var secrets = []string{"WEIR_HOOK_TOKEN", "WEIR_ADMIN_TOKEN", "WEIR_ENCRYPTION_K
 // Run serves until ctx ends, with its data in dir. Once it serves, started gets
 // its URL and a file from which a shell can take that URL and the tokens.
 func Run(ctx context.Context, dir string, getenv func(string) string, log *slog.Logger, started func(url, envFile string)) (err error) {
+	// Another terminal may be in another directory.
+	if dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
 	database, err := localpg.Start(ctx, dir, localpg.Options{})
 	if err != nil {
 		return err
