@@ -3,15 +3,20 @@ WITH := internal/tools/with
 MODULES := . $(patsubst %/go.mod,%,$(wildcard internal/*/go.mod))
 HOOK := scripts/hook
 BENCH ?= .
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VULNDB ?= https://vuln.go.dev
 TZDIR ?= /usr/share/zoneinfo
 
-.PHONY: help build run postgres test lint zones test-n8n bench bench-hook soak
+.PHONY: help build dist run postgres test lint vulncheck zones test-n8n bench bench-hook soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/weir
 	go build -o bin/weir ./cmd/weir
+
+dist: ## Build release archives for PLATFORMS in dist/
+	internal/tools/dist $(PLATFORMS)
 
 run: postgres build ## Start Weir with no set-up; ARGS go to `weir dev`
 	@exec bin/weir dev $(ARGS)
@@ -24,10 +29,14 @@ test: ## Run every test, with the race detector, on real servers
 	$(WITH) -- npm --prefix $(HOOK) test
 	for module in $(MODULES); do WEIR_TEST_STRICT=1 $(WITH) -- go -C $$module test -race -timeout 30m ./... || exit; done
 
-lint: $(HOOK)/node_modules/.package-lock.json ## Check the Go, JavaScript and shell code
+lint: $(HOOK)/node_modules/.package-lock.json vulncheck ## Check the Go, JavaScript and shell code
 	for module in $(MODULES); do (cd $$module && "$(CURDIR)/$(WITH)" golangci -- golangci-lint run) || exit; done
 	$(WITH) node -- npm --prefix $(HOOK) run lint
 	$(WITH) shellcheck -- shellcheck --external-sources .ci/run internal/tools/*
+
+vulncheck: ## Look for known vulnerabilities, if the database at VULNDB can be reached
+	@if curl -fs --max-time 10 -o /dev/null "$(VULNDB)/index/db.json"; then $(WITH) govulncheck -- govulncheck -db "$(VULNDB)" ./...; \
+	else echo "Skipped govulncheck: curl cannot reach $(VULNDB)"; fi
 
 $(HOOK)/node_modules/.package-lock.json: $(HOOK)/package-lock.json
 	$(WITH) node -- npm --prefix $(HOOK) ci --ignore-scripts --no-audit --no-fund
