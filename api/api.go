@@ -14,6 +14,8 @@ import (
 
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/auth"
+	"github.com/weir-limiter/weir/internal/heartbeat"
+	"github.com/weir-limiter/weir/internal/history"
 	"github.com/weir-limiter/weir/internal/logs"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/quota"
@@ -30,6 +32,9 @@ type Services struct {
 
 	Gate   *quota.Gate
 	Quotas *quota.Admin
+
+	History    *history.History
+	Heartbeats *heartbeat.Registry
 }
 
 type server struct {
@@ -63,6 +68,8 @@ func New(services Services) *gin.Engine {
 	s.routeProjects(r)
 	s.routeTopUps(r)
 	s.routeRules(r)
+	s.routeHistory(r)
+	s.routeHeartbeats(r)
 	return engine
 }
 

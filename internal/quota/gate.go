@@ -14,6 +14,10 @@ import (
 
 // Gate decides the runs that n8n asks about, and keeps their metrics and log lines.
 type Gate struct {
+	// Observe, if set before the first decision, is shown each one. It must not wait.
+	// It takes values, since pointers would move every run to the heap.
+	Observe func(limiter.Run, limiter.Decision)
+
 	limiter   *limiter.Limiter
 	log       *slog.Logger
 	decisions map[limiter.Reason]prometheus.Counter
@@ -63,6 +67,9 @@ func (g *Gate) Now() time.Time { return g.limiter.Now() }
 
 func (g *Gate) note(run *limiter.Run, d *limiter.Decision) {
 	g.decisions[d.Reason].Inc()
+	if g.Observe != nil {
+		g.Observe(*run, *d)
+	}
 	switch {
 	case d.Reason == limiter.FailOpen && g.failures.Due("fail open"):
 		g.log.Warn("allowing runs unchecked", "error", d.Err)

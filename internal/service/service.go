@@ -34,6 +34,8 @@ const (
 // parts are the subsystems, in the order that they are set up. None may contact a store before migrated is closed.
 var parts = []func(*service) error{
 	(*service).addQuotas,
+	(*service).addHistory,
+	(*service).addHeartbeats,
 }
 
 type service struct {
