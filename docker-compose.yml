@@ -93,6 +93,7 @@ services:
       WEIR_ENCRYPTION_KEY:
       WEIR_PUBLIC_URL:
       WEIR_INGRESS_LISTEN:
+      WEIR_API_URL: http://weir:8080
     healthcheck:
       test: [CMD, weir, status, --ready]
       interval: 10s

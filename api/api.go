@@ -16,6 +16,7 @@ import (
 	"github.com/weir-limiter/weir/internal/auth"
 	"github.com/weir-limiter/weir/internal/heartbeat"
 	"github.com/weir-limiter/weir/internal/history"
+	"github.com/weir-limiter/weir/internal/inbox"
 	"github.com/weir-limiter/weir/internal/logs"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/quota"
@@ -35,6 +36,9 @@ type Services struct {
 
 	History    *history.History
 	Heartbeats *heartbeat.Registry
+	Inbox      *inbox.Inbox
+	// IngressApart leaves /in to NewIngress.
+	IngressApart bool
 }
 
 type server struct {
@@ -45,9 +49,10 @@ type server struct {
 
 // routes has a group for each set of callers.
 type routes struct {
-	public *gin.Engine
-	hook   *gin.RouterGroup // under /v1
-	admin  *gin.RouterGroup // under /ui-api/admin
+	public   *gin.Engine
+	hook     *gin.RouterGroup // under /v1
+	workflow *gin.RouterGroup // under /v1; callerOf names the tenant
+	admin    *gin.RouterGroup // under /ui-api/admin
 }
 
 func init() { gin.SetMode(gin.ReleaseMode) }
@@ -58,9 +63,10 @@ func New(services Services) *gin.Engine {
 	s.quiet.Logger = s.Log
 	engine := s.newEngine()
 	r := routes{
-		public: engine,
-		hook:   engine.Group("/v1", s.allow(auth.Hook|auth.Admin)),
-		admin:  engine.Group("/ui-api/admin", s.allow(auth.Admin)),
+		public:   engine,
+		hook:     engine.Group("/v1", s.allow(auth.Hook|auth.Admin)),
+		workflow: engine.Group("/v1", s.allow(auth.Workflow)),
+		admin:    engine.Group("/ui-api/admin", s.allow(auth.Admin)),
 	}
 	s.routeOperations(r)
 	s.routeAdmit(r)
@@ -70,6 +76,7 @@ func New(services Services) *gin.Engine {
 	s.routeRules(r)
 	s.routeHistory(r)
 	s.routeHeartbeats(r)
+	s.routeInbox(r)
 	return engine
 }
 

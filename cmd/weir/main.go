@@ -26,6 +26,16 @@ type commands struct {
 	Projects projectsCommand `cmd:"" group:"Quotas" help:"List projects with their usage and limits."`
 	Limits   limitsCommand   `cmd:"" group:"Quotas" help:"Change projects' limits."`
 
+	Sources sourcesCommand `cmd:"" group:"Inbox" help:"Set up where webhooks come from, and where they go."`
+	Events  eventsCommand  `cmd:"" group:"Inbox" help:"Look at events, and decide those in the review queue."`
+	Backlog backlogCommand `cmd:"" group:"Inbox" help:"Show what waits, for how long and for what."`
+	Pause   controlCommand `cmd:"" group:"Inbox" help:"Hold deliveries. New events are still stored."`
+	Drain   controlCommand `cmd:"" group:"Inbox" help:"Deliver what is stored, and answer new events 503."`
+	Resume  controlCommand `cmd:"" group:"Inbox" help:"End a pause or a drain."`
+	Slots   slotsCommand   `cmd:"" group:"Inbox" help:"Limit how many events are processing at once."`
+	Tokens  tokensCommand  `cmd:"" group:"Inbox" help:"Issue and revoke the tokens that workflows use."`
+	Rekey   rekeyCommand   `cmd:"" group:"Inbox" help:"Encrypt every secret with the newest key."`
+
 	Migrate   migrateCommand   `cmd:"" group:"Stores" help:"Create or upgrade the tables."`
 	Flush     flushCommand     `cmd:"" group:"Stores" help:"Save the counts in Redis to Postgres."`
 	Rehydrate rehydrateCommand `cmd:"" group:"Stores" help:"Load limits and counts from Postgres into Redis."`

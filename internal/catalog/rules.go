@@ -114,6 +114,26 @@ func checkReserved(limits map[Scope]Limit, field string) error {
 	return nil
 }
 
+// Limits lists the limits that are set, and the global one in any case.
+func (c *Catalog) Limits(ctx context.Context) (map[Scope]Limit, error) {
+	snapshot, err := c.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	limits := map[Scope]Limit{Global: {Scope: Global, MaxActive: new(DefaultMaxActive)}}
+	maps.Copy(limits, snapshot.Limits)
+	return limits, nil
+}
+
+// Controls lists the controls that are set.
+func (c *Catalog) Controls(ctx context.Context) (map[Scope]Control, error) {
+	snapshot, err := c.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Controls, nil
+}
+
 // PutLimit sets a scope's limit. Deliveries already in flight go on.
 func (c *Catalog) PutLimit(ctx context.Context, limit Limit) error {
 	if err := cmp.Or(limit.Scope.check(ScopeGlobal, ScopeTenant, ScopeClass, ScopeSource), limit.check()); err != nil {
@@ -165,6 +185,10 @@ func (c *Catalog) PutControl(ctx context.Context, scope Scope, mode, reason stri
 		return Control{}, err
 	}
 	err := c.change(ctx, func(tx pgx.Tx, before *Snapshot, version int64) (audit.Change, error) {
+		if scope.Type == ScopeSource && before.Sources[scope.Key] == nil {
+			// A mistyped name would leave someone sure that their source is paused.
+			return audit.Change{}, problem.NotFound("Source")
+		}
 		err := tx.QueryRow(ctx, `INSERT INTO weir_dispatch_controls VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (scope_type, scope_key) DO UPDATE SET mode = $3, reason = $4, updated_by = $5, updated_at = now()
 			RETURNING updated_at`, scope.Type, scope.Key, mode, reason, control.UpdatedBy).Scan(&control.UpdatedAt)

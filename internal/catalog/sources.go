@@ -132,7 +132,7 @@ type Rekeyed struct {
 
 // Rekey encrypts every source that it can open with the newest key.
 func (c *Catalog) Rekey(ctx context.Context) (Rekeyed, error) {
-	var result Rekeyed
+	result := Rekeyed{Locked: []string{}}
 	err := c.change(ctx, func(tx pgx.Tx, _ *Snapshot, version int64) (audit.Change, error) {
 		var b pgx.Batch
 		var name string

@@ -41,7 +41,9 @@ type Options struct {
 	// Quota decides runs, as (*limiter.Limiter).AdmitAll does. If it is nil, no event waits for quota.
 	Quota func(context.Context, []limiter.Run) []limiter.Decision
 	// APIURL is the address at which workflows reach Weir.
-	APIURL  string
+	APIURL string
+	// Ready reports whether the schema is in place.
+	Ready   func() bool
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
 }
@@ -55,9 +57,10 @@ type Dispatcher struct {
 	wake    chan struct{}
 
 	// sending ends the deliveries in flight, and running the round.
-	sending, running     context.Context
-	interrupt, terminate context.CancelFunc
-	loop, deliveries     sync.WaitGroup
+	// drained ends once Drain has been called and nothing is in flight.
+	sending, running, drained         context.Context
+	interrupt, terminate, noteDrained context.CancelFunc
+	loop, deliveries                  sync.WaitGroup
 
 	mu       sync.Mutex
 	outcomes []*change // of deliveries: kept until they are stored
@@ -73,7 +76,7 @@ type Dispatcher struct {
 	sweptAt     time.Time
 }
 
-// Start begins to dispatch. It works on once Postgres is reachable and migrated.
+// Start begins to dispatch.
 func Start(opts Options) *Dispatcher {
 	d := &Dispatcher{
 		opts: opts, sender: delivery.NewSender(opts.APIURL), metrics: newMetrics(opts.Metrics),
@@ -82,6 +85,7 @@ func Start(opts Options) *Dispatcher {
 	d.quiet.Logger = opts.Log
 	d.sending, d.interrupt = context.WithCancel(context.Background())
 	d.running, d.terminate = context.WithCancel(context.Background())
+	d.drained, d.noteDrained = context.WithCancel(context.Background())
 	d.loop.Go(d.run)
 	return d
 }
@@ -94,27 +98,29 @@ func (d *Dispatcher) Wake() {
 	}
 }
 
-// Drain stops new deliveries. Those in flight go on, and reports are still taken.
-func (d *Dispatcher) Drain() {
+// Drain stops new deliveries, and waits for those in flight. When ctx ends it cuts them off,
+// which makes them unknown. Reports are still taken.
+func (d *Dispatcher) Drain(ctx context.Context) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.draining = true
+	d.mu.Unlock()
+	d.Wake()
+	select {
+	case <-d.drained.Done():
+	case <-ctx.Done():
+		d.interrupt()
+	}
 }
 
-// Stop drains, gives the deliveries in flight until ctx ends, and stores their outcomes.
-// One that is cut off is unknown.
-func (d *Dispatcher) Stop(ctx context.Context) {
+// Stop cuts off the deliveries that Drain has left, and stores the last outcomes.
+func (d *Dispatcher) Stop() {
 	d.mu.Lock()
 	d.draining, d.stopped = true, true
 	d.mu.Unlock()
-	d.Wake()
-	defer context.AfterFunc(ctx, func() {
-		d.interrupt()
-		time.AfterFunc(lastRound, d.terminate)
-	})()
-	d.loop.Wait()
 	d.interrupt()
-	d.terminate()
+	d.Wake()
+	defer time.AfterFunc(lastRound, d.terminate).Stop()
+	d.loop.Wait()
 	d.deliveries.Wait()
 	d.sender.Close()
 }
@@ -145,7 +151,10 @@ func (d *Dispatcher) run() {
 func (d *Dispatcher) finished() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.running.Err() != nil {
+	if d.draining && d.inFlight == 0 {
+		d.noteDrained()
+	}
+	if d.running.Err() != nil || d.stopped && !d.opts.Ready() {
 		answer(d.reports, errStopping)
 		return true
 	}
@@ -156,6 +165,9 @@ func (d *Dispatcher) finished() bool {
 func (d *Dispatcher) turn() (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(d.running, roundTimeout)
 	defer cancel()
+	if !d.opts.Ready() {
+		return afterError, nil
+	}
 	r := d.newRound()
 	if len(r.outcomes)+len(r.reports) == 0 {
 		if r.draining {

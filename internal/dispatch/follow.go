@@ -10,12 +10,12 @@ import (
 
 	"github.com/weir-limiter/weir/internal/delivery"
 	"github.com/weir-limiter/weir/internal/event"
-	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/source"
 )
 
 const (
-	maxExecutions = 1000
+	// MaxExecutions bounds the reports in one call from the hook.
+	MaxExecutions = 1000
 	// longestSleep bounds the wait for an execution that sleeps with no end, as for a form.
 	longestSleep = 365 * 24 * time.Hour
 )
@@ -44,9 +44,6 @@ func (a attempt) ticket() string {
 
 // Follow takes the hook's reports. It passes over those whose attempt is not awaited: n8n repeats old ones.
 func (d *Dispatcher) Follow(ctx context.Context, executions []Execution) error {
-	if len(executions) > maxExecutions {
-		return problem.Invalid("executions", "must list at most %d", maxExecutions)
-	}
 	ids := make([]event.ID, len(executions))
 	for i, e := range executions {
 		raw, _ := base64.RawURLEncoding.DecodeString(e.Ticket)

@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,7 +16,6 @@ import (
 	"github.com/weir-limiter/weir/internal/dispatch"
 	"github.com/weir-limiter/weir/internal/event"
 	"github.com/weir-limiter/weir/internal/ingress"
-	"github.com/weir-limiter/weir/internal/jobs"
 	"github.com/weir-limiter/weir/internal/postgres"
 	"github.com/weir-limiter/weir/internal/review"
 	"github.com/weir-limiter/weir/internal/secret"
@@ -36,13 +34,16 @@ const (
 type Options struct {
 	DatabaseURL string
 	Keys        secret.Keyring
-	// PublicURL is the address that senders use, and APIURL the one that workflows use. Neither ends in a slash.
-	PublicURL, APIURL string
+	// PublicURL is the address that senders use, if it is known; otherwise admins are shown IngressURL.
+	// APIURL is the address that workflows use. None ends in a slash.
+	PublicURL, IngressURL, APIURL string
 	// Memory bounds the bytes of the webhooks in flight. Zero means ingress.DefaultMemory.
 	Memory    int64
 	Retention event.Retention
 	// Quota decides runs, as (*limiter.Limiter).AdmitAll does. It may be nil.
-	Quota   func(context.Context, []limiter.Run) []limiter.Decision
+	Quota func(context.Context, []limiter.Run) []limiter.Decision
+	// Ready reports whether the schema is in place.
+	Ready   func() bool
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
 }
@@ -66,17 +67,18 @@ type Inbox struct {
 func Open(opts Options) (*Inbox, error) {
 	core, err := postgres.Open(opts.DatabaseURL, coreConnections)
 	if err != nil {
-		return nil, fmt.Errorf("DATABASE_URL %w", err)
+		return nil, fmt.Errorf("CUSTOM_DATABASE_URL %w", err)
 	}
 	in := &Inbox{opts: opts, core: core}
 	if in.Pool, err = postgres.Open(opts.DatabaseURL, poolConnections); err != nil {
 		core.Close()
-		return nil, fmt.Errorf("DATABASE_URL %w", err)
+		return nil, fmt.Errorf("CUSTOM_DATABASE_URL %w", err)
 	}
 	wake := func() { in.Dispatcher.Wake() }
 	in.Catalog = catalog.New(core, in.Pool, opts.Keys, wake)
 	in.Dispatcher = dispatch.Start(dispatch.Options{
-		Rounds: core, Pool: in.Pool, Catalog: in.Catalog, Quota: opts.Quota, APIURL: opts.APIURL, Metrics: opts.Metrics, Log: opts.Log,
+		Rounds: core, Pool: in.Pool, Catalog: in.Catalog, Quota: opts.Quota,
+		Ready: opts.Ready, APIURL: opts.APIURL, Metrics: opts.Metrics, Log: opts.Log,
 	})
 	in.Ingress = ingress.New(ingress.Options{
 		Pool: core, Catalog: in.Catalog, PublicURL: opts.PublicURL, Memory: opts.Memory, Stored: wake, Log: opts.Log,
@@ -88,25 +90,25 @@ func Open(opts Options) (*Inbox, error) {
 	return in, nil
 }
 
-// Schedule adds the inbox's periodic work.
-func (in *Inbox) Schedule(scheduler *jobs.Scheduler) {
-	scheduler.Every(time.Minute, 10*time.Minute, "prune events", func(ctx context.Context) error {
-		_, _, err := in.Events.Prune(ctx, in.opts.Retention)
-		return err
-	})
-	scheduler.Every(5*time.Second, time.Minute, "escalate events", func(ctx context.Context) error {
-		overdue, err := in.Review.Escalate(ctx)
-		for _, e := range overdue {
-			in.opts.Log.Error("events have been in the review queue for too long", "source", e.Source, "tenant", e.TenantID, "owner", e.Owner, "count", e.Events)
-		}
-		return err
-	})
+// Prune drops the payloads and events that are past their retention.
+func (in *Inbox) Prune(ctx context.Context) error {
+	_, _, err := in.Events.Prune(ctx, in.opts.Retention)
+	return err
 }
 
-// Close stores the events that are queued, and gives the deliveries in flight until ctx ends.
-func (in *Inbox) Close(ctx context.Context) {
+// Escalate raises the events that have been in review for too long.
+func (in *Inbox) Escalate(ctx context.Context) error {
+	overdue, err := in.Review.Escalate(ctx)
+	for _, e := range overdue {
+		in.opts.Log.Error("events have been in the review queue for too long", "source", e.Source, "tenant", e.TenantID, "owner", e.Owner, "count", e.Events)
+	}
+	return err
+}
+
+// Close stores the events that are queued. Drain the Dispatcher first, or deliveries in flight are cut off.
+func (in *Inbox) Close() {
 	in.Ingress.Close()
-	in.Dispatcher.Stop(ctx)
+	in.Dispatcher.Stop()
 	in.Catalog.Close()
 	in.core.Close()
 	in.Pool.Close()

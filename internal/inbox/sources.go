@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -100,7 +101,7 @@ func (in *Inbox) show(ctx context.Context, snapshot *catalog.Snapshot, names []s
 	for i, name := range names {
 		src := snapshot.Sources[name]
 		shown[i] = Source{
-			Name: name, URL: in.opts.PublicURL + "/in/" + name, Shown: catalog.Show(src.Spec, src.Hidden),
+			Name: name, URL: cmp.Or(in.opts.PublicURL, in.opts.IngressURL) + "/in/" + name, Shown: catalog.Show(src.Spec, src.Hidden),
 			Status: statusOf(snapshot, src, holds.Of(name, src.Class)), CreatedAt: src.CreatedAt, UpdatedAt: src.UpdatedAt,
 		}
 	}

@@ -31,7 +31,7 @@ import (
 type Options struct {
 	Pool    *pgxpool.Pool
 	Catalog *catalog.Catalog
-	// PublicURL is the address that senders use, without a final slash.
+	// PublicURL is the address that senders use, without a final slash. If it is empty, a request's Host is.
 	PublicURL string
 	// Memory bounds the bytes of the requests in flight. Past it, senders get 503.
 	Memory int64
@@ -142,7 +142,7 @@ func (in *Ingress) accept(ctx context.Context, name string, body *body) (Ack, er
 		if a != nil {
 			if verdict = in.enqueue(a); verdict == nil {
 				ack.ID, ack.Duplicate = a.id, a.duplicate
-				ack.StatusURL = in.opts.PublicURL + "/in/" + name + "/status/" + event.Receipt(a.id, a.secret)
+				ack.StatusURL = in.baseURL(body.request) + "/in/" + name + "/status/" + event.Receipt(a.id, a.secret)
 				return ack, nil
 			}
 			if !errors.Is(verdict, errStale) {
@@ -163,6 +163,13 @@ func (in *Ingress) accept(ctx context.Context, name string, body *body) (Ack, er
 	return Ack{}, errStale
 }
 
+func (in *Ingress) baseURL(r *http.Request) string {
+	if in.opts.PublicURL != "" {
+		return in.opts.PublicURL
+	}
+	return "http://" + r.Host
+}
+
 // admit decides by one snapshot. It returns the event to store, or else the answer.
 func (in *Ingress) admit(snapshot *catalog.Snapshot, name string, body *body, arrived time.Time) (*arrival, Ack, error) {
 	src, r := snapshot.Sources[name], body.request
@@ -176,7 +183,7 @@ func (in *Ingress) admit(snapshot *catalog.Snapshot, name string, body *body, ar
 	if err != nil {
 		return nil, Ack{}, err
 	}
-	m := &scheme.Message{URL: in.opts.PublicURL + r.URL.RequestURI(), Header: r.Header, Body: raw, Arrived: arrived}
+	m := &scheme.Message{URL: in.baseURL(r) + r.URL.RequestURI(), Header: r.Header, Body: raw, Arrived: arrived}
 	if err := src.Verifier.Verify(m); err != nil {
 		return nil, Ack{}, problem.New(problem.KindUnauthorized, "Unauthorized: %v", err)
 	}

@@ -36,6 +36,7 @@ var parts = []func(*service) error{
 	(*service).addQuotas,
 	(*service).addHistory,
 	(*service).addHeartbeats,
+	(*service).addInbox,
 }
 
 type service struct {

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weir-limiter/weir/internal/audit"
+	"github.com/weir-limiter/weir/internal/auth"
 	"github.com/weir-limiter/weir/internal/page"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/source"
@@ -63,8 +64,8 @@ func (s Store) Issue(ctx context.Context, name, tenant string) (Issued, error) {
 	return issued, err
 }
 
-// Find returns the token that has this secret, and false if none has.
-func (s Store) Find(ctx context.Context, secret string) (Token, bool, error) {
+// find returns the token that has this secret, and false if none has.
+func (s Store) find(ctx context.Context, secret string) (Token, bool, error) {
 	if !strings.HasPrefix(secret, Prefix) {
 		return Token{}, false, nil
 	}
@@ -73,6 +74,15 @@ func (s Store) Find(ctx context.Context, secret string) (Token, bool, error) {
 		return Token{}, false, nil
 	}
 	return token, err == nil, err
+}
+
+// Identify is an auth.LookUp.
+func (s Store) Identify(ctx context.Context, secret string) (auth.Caller, error) {
+	token, found, err := s.find(ctx, secret)
+	if !found {
+		return auth.Caller{}, err
+	}
+	return auth.Caller{Role: auth.Workflow, Name: "token " + token.Name, Tenant: token.TenantID}, nil
 }
 
 // Get returns a token by its id.
