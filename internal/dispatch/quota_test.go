@@ -12,7 +12,7 @@ import (
 // limit gives the project p so many runs more than the one that makes it known.
 func limit(in *inboxtest.Inbox, runs int) {
 	in.Hook("POST", "/admit", `{"projectId": "p"}`).Want(200)
-	in.Admin("PATCH", "/projects/p/rate-limit", map[string]any{"yearlyLimit": runs + 1, "stopBehavior": "hard_stop"}).Want(200)
+	in.Admin("PATCH", "/projects/p/rate-limit", map[string]any{"yearlyRateLimit": runs + 1, "stopBehavior": "hard_stop"}).Want(200)
 }
 
 // counting answers as n8n does with the hook, and counts the runs that the hook rejects.
