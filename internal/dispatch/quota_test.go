@@ -41,7 +41,8 @@ func TestOnlyTheRunsThatAreLeftStartAndATopUpReleasesTheRest(t *testing.T) {
 	in.Await("/dispatch/backlog", "total.waitingFor.quota", "97", "total.processing", "0")
 	in.Settle()
 	in.Target.WantCount(3)
-	in.Admin("POST", "/projects/p/top-ups", `{"period": "yearly", "runs": 97}`).Want(201)
+	year := in.Hook("POST", "/admit", `{"projectId": "p", "count": false}`).Get("usage.yearly.period").Str
+	in.Admin("POST", "/projects/p/top-ups", map[string]any{"period": year, "runs": 97}).Want(201)
 	in.Count("status=completed", 101)
 	if rejected.Load() != 0 {
 		t.Errorf("want no run rejected, got %d", rejected.Load())
