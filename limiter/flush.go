@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 )
@@ -28,14 +29,14 @@ func (l *Limiter) Flush(ctx context.Context, review Review) (int, error) {
 	}
 	slices.Sort(projects)
 	projects = slices.Compact(projects)
-	return len(projects), cmp.Or(l.sync(ctx, projects, false, review), scanErr)
+	return len(projects), cmp.Or(l.sync(ctx, projects, review), scanErr)
 }
 
 // Push makes Redis obey the projects' policies as the Store now has them, and
 // flushes those projects. Once it returns nil, every Limiter's next decision
 // follows them. review may be nil.
 func (l *Limiter) Push(ctx context.Context, projects []string, review Review) error {
-	return l.sync(ctx, slices.Compact(slices.Sorted(slices.Values(projects))), true, review)
+	return l.sync(ctx, slices.Compact(slices.Sorted(slices.Values(projects))), review)
 }
 
 const scanSize = 500
@@ -58,9 +59,9 @@ func (l *Limiter) scan(ctx context.Context, s *shard,
 }
 
 // sync goes on past a failure of Redis or of review, since counts can still be saved.
-func (l *Limiter) sync(ctx context.Context, projects []string, pushed bool, review Review) (err error) {
+func (l *Limiter) sync(ctx context.Context, projects []string, review Review) (err error) {
 	for page := range slices.Chunk(projects, pageSize) {
-		failed := l.syncPage(ctx, page, pushed, review)
+		failed := l.syncPage(ctx, page, review)
 		if errors.Is(failed, ErrStore) {
 			return failed
 		}
@@ -69,7 +70,7 @@ func (l *Limiter) sync(ctx context.Context, projects []string, pushed bool, revi
 	return err
 }
 
-func (l *Limiter) syncPage(ctx context.Context, projects []string, pushed bool, review Review) error {
+func (l *Limiter) syncPage(ctx context.Context, projects []string, review Review) error {
 	records, readErr := l.readRecords(ctx, readScript, projects)
 	var segments []Segment
 	queries := make([]Query, len(projects))
@@ -94,16 +95,17 @@ func (l *Limiter) syncPage(ctx context.Context, projects []string, pushed bool, 
 		}
 		reviewErr = review(storeCtx, standings)
 	}
-	if reviewErr == nil {
-		l.memory.forget(segments)
-	}
 	settleErr := l.each(ctx, settleScript, projects, func(part []int) []any {
-		args := []any{int(flag(pushed))}
+		args := make([]any, 0, 2*len(part))
 		for _, i := range part {
 			args = append(args, settlement(&records[i], &states[i], reviewErr == nil), states[i].Policy.forRedis())
 		}
 		return args
 	}, func([]int, fields) {})
+	// Until Redis has heard of them, remembered counts are what brings a project back to the next flush.
+	if reviewErr == nil && settleErr == nil {
+		l.memory.forget(segments)
+	}
 	return cmp.Or(readErr, settleErr, reviewErr)
 }
 
@@ -116,10 +118,13 @@ func settlement(r *record, state *State, done bool) []byte {
 	} else {
 		b = append(b, "- "...)
 	}
-	bases := state.Used
-	for p := range bases {
-		bases[p] = max(bases[p]-state.Live, 0)
+	live, bases := state.Live, state.Used
+	if state.Pruned {
+		live = math.MaxInt64 // Its share of the totals is unknown. A row that is ahead has the record loaded afresh.
 	}
-	b = append(appendNumbers(appendNumber(b, state.Live, ' '), bases), ' ')
+	for p := range bases {
+		bases[p] = max(bases[p]-live, 0)
+	}
+	b = append(appendNumbers(appendNumber(b, live, ' '), bases), ' ')
 	return append(b, r.finished()...)
 }

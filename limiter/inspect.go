@@ -83,7 +83,7 @@ func (l *Limiter) Evict(ctx context.Context, since Day) (evicted int, err error)
 				idle = append(idle, page[i])
 			}
 		}
-		if err := cmp.Or(err, l.sync(ctx, idle, false, nil)); err != nil {
+		if err := cmp.Or(err, l.sync(ctx, idle, nil)); err != nil {
 			return evicted, err
 		}
 		err = l.each(ctx, evictScript, idle, func([]int) []any { return []any{int(since)} },

@@ -27,7 +27,7 @@ func (l *Limiter) loadFor(batch []*call) {
 				seen[run.Project], queries = at, append(queries, Query{Project: run.Project})
 			}
 			q := &queries[at]
-			q.Starting, q.Type = q.Starting || !run.CheckOnly, cmp.Or(q.Type, run.ProjectType)
+			q.Starting, q.Type = q.Starting || !run.CheckOnly || run.ProjectType != "", cmp.Or(q.Type, run.ProjectType)
 		}
 	}
 	var err error

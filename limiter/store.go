@@ -26,8 +26,8 @@ type Query struct {
 	Day     Day
 	// Epoch names the segment of that day whose count is wanted as State.Live. Zero names none.
 	Epoch int64
-	// Starting is set when a run of the project waits to be counted, and Type is
-	// that run's ProjectType. A Store may take note of a project that it has not met.
+	// Starting is set when a run of the project waits to be counted, or names the
+	// project's Type, which picks its default. A Store may take note of a project that it has not met.
 	Starting bool
 	Type     string
 }
@@ -39,6 +39,8 @@ type State struct {
 	Used [numPeriods]int64
 	// Live is the part of each total that came from the segment named in the Query.
 	Live int64
+	// Pruned is set if the Store no longer keeps that day's segments, so that Live is unknown.
+	Pruned bool
 }
 
 // Standing is where a project stands on a day.

@@ -128,7 +128,7 @@ func scanState(row pgx.Row, rules *Rules) (limiter.State, error) {
 	var runs []int64
 	policy, used := &state.Policy, &state.Used
 	err := row.Scan(&stop, &weekly, &yearly, &more, &policy.Version, &projectType,
-		&used[limiter.Daily], &used[limiter.Monthly], &state.Live, &used[limiter.Weekly], &used[limiter.Yearly], &keys, &runs)
+		&used[limiter.Daily], &used[limiter.Monthly], &state.Live, &used[limiter.Weekly], &used[limiter.Yearly], &keys, &runs, &state.Pruned)
 	if err != nil {
 		return state, err
 	}

@@ -7,7 +7,7 @@ SELECT own.stop_behavior, own.weekly_rate_limit, own.yearly_rate_limit,
                  WHERE u.project_id = q.id AND period_type = 'weekly' AND period_key = q.week), 0),
        coalesce((SELECT count FROM project_execution_usage u
                  WHERE u.project_id = q.id AND period_type = 'yearly' AND period_key = q.year), 0),
-       t.keys, t.runs
+       t.keys, t.runs, q.day < (SELECT horizon FROM weir_rules)
 FROM unnest($1::text[], $2::date[], $3::bigint[], $4::date[], $5::date[], $6::text[], $7::text[])
      WITH ORDINALITY AS q (id, day, epoch, month_first, month_next, week, year, position)
 LEFT JOIN LATERAL (SELECT * FROM project_rate_limit WHERE project_id = q.id LIMIT 1) own ON true

@@ -6,7 +6,7 @@
 --       needs no load, else its value, whose first field is the ticket
 --
 -- Invariant: nothing is counted on a record while it holds a ticket, and a ticket
--- lasts only while no policy has been pushed. Loads that overlap share one.
+-- lasts only until the project is next flushed or pushed. Loads that overlap share one.
 
 local TICKET_MS = 30000
 
