@@ -58,7 +58,13 @@ func (b *breaker) check() error {
 func (b *breaker) note(err error) {
 	if err == nil {
 		b.failures.Store(0)
-	} else if b.failures.Add(1) >= breakAfter && b.cause.CompareAndSwap(nil, new(err)) {
+	} else if b.failures.Add(1) >= breakAfter {
+		b.open(err)
+	}
+}
+
+func (b *breaker) open(cause error) {
+	if b.cause.CompareAndSwap(nil, new(cause)) {
 		b.opened <- struct{}{}
 	}
 }

@@ -44,7 +44,8 @@ func (l *Limiter) makeShards() {
 	for i, tag := range tags {
 		prefix := "weir:{" + tag + "}:"
 		s := &shard{index: i, dirty: prefix + "dirty", records: prefix + "p:", requests: prefix + "r:"}
-		s.breaker = l.newBreaker(func(ctx context.Context) error { return l.redis.Exists(ctx, s.dirty).Err() })
+		// With a second key that never exists, the probe fails for as long as the slot is moving.
+		s.breaker = l.newBreaker(func(ctx context.Context) error { return l.redis.Exists(ctx, s.dirty, prefix).Err() })
 		l.shards = append(l.shards, s)
 	}
 }
@@ -115,6 +116,11 @@ func (l *Limiter) onShard(ctx context.Context, s *shard, trip func(context.Conte
 
 // note tells the breaker how a round trip went. An error reply shows that Redis is there.
 func (s *shard) note(err error) {
+	if err != nil && rediskit.IsMoving(err) {
+		// Some calls get through a moving slot, so its failures need not come in a row.
+		s.breaker.open(err)
+		return
+	}
 	if _, answered := errors.AsType[redis.Error](err); answered {
 		err = nil
 	}

@@ -1,6 +1,7 @@
 package rediskit
 
 import (
+	"context"
 	"errors"
 	"net/url"
 	"strings"
@@ -34,6 +35,14 @@ func Open(rawURL string) (redis.UniversalClient, error) {
 		return openCluster(u)
 	}
 	return nil, errScheme
+}
+
+// Ping reports whether the server answers, or in a Cluster, every master.
+func Ping(ctx context.Context, client redis.UniversalClient) error {
+	if cluster, ok := client.(*redis.ClusterClient); ok {
+		return cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error { return master.Ping(ctx).Err() })
+	}
+	return client.Ping(ctx).Err()
 }
 
 var errScheme = errors.New("must start with redis://, redis+sentinel:// or redis+cluster://, or a rediss form of one")

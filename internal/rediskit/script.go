@@ -38,10 +38,15 @@ func (once) NoRetry() bool { return true }
 // migrationPause spaces the attempts on a Cluster slot that is moving.
 const migrationPause = 5 * time.Millisecond
 
+// IsMoving reports whether Redis refused a call because its keys are in a Cluster slot that is moving.
+func IsMoving(err error) bool { return redis.HasErrorPrefix(err, "TRYAGAIN") }
+
 // Run sends the calls in one round trip, and sets each one's Reply or Err.
-// A call is sent again only if Redis has said that it did not run.
+// A call is sent again only if Redis has said that it did not run. A slot that is
+// moving gets half of the time, so that the other calls' replies are not too late.
 func (s *Script) Run(ctx context.Context, client redis.UniversalClient, calls ...*Call) {
-	verb, script := "evalsha", s.hash
+	verb, script, began := "evalsha", s.hash, time.Now()
+	deadline, bounded := ctx.Deadline()
 	for len(calls) > 0 {
 		send(ctx, client, verb, script, calls)
 		var again []*Call
@@ -51,7 +56,7 @@ func (s *Script) Run(ctx context.Context, client redis.UniversalClient, calls ..
 			case call.Err == nil:
 			case redis.HasErrorPrefix(call.Err, "NOSCRIPT"):
 				verb, script, again = "eval", s.source, append(again, call)
-			case redis.HasErrorPrefix(call.Err, "TRYAGAIN"):
+			case IsMoving(call.Err) && (!bounded || time.Since(began) < time.Until(deadline)):
 				pause, again = migrationPause, append(again, call)
 			}
 		}

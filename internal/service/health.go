@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/weir-limiter/weir/internal/quota"
+	"github.com/weir-limiter/weir/internal/rediskit"
 	"github.com/weir-limiter/weir/internal/status"
 	"github.com/weir-limiter/weir/internal/zones"
 	"github.com/weir-limiter/weir/limiter"
@@ -19,7 +20,7 @@ import (
 func (s *service) watchQuotas() {
 	s.Monitor.Stores = map[string]func(context.Context) error{
 		"postgres": s.stores.Pool.Ping,
-		"redis":    func(ctx context.Context) error { return s.stores.Redis.Ping(ctx).Err() },
+		"redis":    func(ctx context.Context) error { return rediskit.Ping(ctx, s.stores.Redis) },
 	}
 	s.Metrics.MustRegister(s.Monitor)
 	began := time.Now()
