@@ -54,5 +54,6 @@ bench: ## Run the benchmarks that match BENCH
 bench-hook: ## Time the hook inside real n8n, which it installs as test-n8n does
 	$(WITH) postgres redis node24 n8n -- go test -tags n8n -run '^$$' -bench Hook -benchtime 1000x -timeout 60m ./internal/n8ntest
 
-soak: ## Run the long fault tests
+soak: ## Run the long fault tests, then the short ones on Redis 8 and Valkey
 	WEIR_TEST_STRICT=1 $(WITH) postgres redis -- go test -tags soak -count=1 -timeout 60m ./internal/faulttest/...
+	for server in redis8 valkey; do WEIR_TEST_STRICT=1 $(WITH) $$server -- go test -count=1 ./internal/faulttest/... || exit; done

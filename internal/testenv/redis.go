@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,15 +35,23 @@ type Redis struct {
 // NewRedis starts a server. It keeps nothing on disk unless args, such as "--appendonly", "yes", say so.
 func NewRedis(t testing.TB, args ...string) *Redis {
 	t.Helper()
+	// By default a cluster node takes its port plus 10,000, which nothing has reserved.
+	return startRedis(t, []string{"--save", "", "--appendonly", "no", "--cluster-port", strconv.Itoa(FreePort(t))}, args)
+}
+
+// NewSentinel starts a Sentinel on a configuration file, which it rewrites.
+func NewSentinel(t testing.TB, config string) *Redis {
+	t.Helper()
+	return startRedis(t, []string{config, "--sentinel"}, nil)
+}
+
+func startRedis(t testing.TB, first, last []string) *Redis {
+	t.Helper()
 	path := Need(t, cmp.Or(os.Getenv("WEIR_TEST_REDIS_SERVER"), "redis-server"))
 	port := FreePort(t)
 	r := &Redis{URL: "redis://" + loopback(port), Addr: loopback(port), Dir: t.TempDir()}
 	r.program = newProgram(t, "Redis at "+r.Addr)
-	r.command = append([]string{
-		path, "--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", r.Dir, "--save", "", "--appendonly", "no",
-		// By default a cluster node takes its port plus 10,000, which nothing has reserved.
-		"--cluster-port", strconv.Itoa(FreePort(t)),
-	}, args...)
+	r.command = slices.Concat([]string{path}, first, []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", r.Dir}, last)
 	r.Start()
 	r.Client = redis.NewClient(&redis.Options{Addr: r.Addr, ReadTimeout: patience, ContextTimeoutEnabled: true})
 	t.Cleanup(func() { _ = r.Client.Close() })
