@@ -1,16 +1,18 @@
 package api
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"math"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/weir-limiter/weir/internal/express"
 	"github.com/weir-limiter/weir/internal/jsonin"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/limiter"
@@ -51,23 +53,32 @@ func (r *runRequest) parse(run *limiter.Run) error {
 }
 
 func (s *server) admit(c *gin.Context) {
-	var request runRequest
-	var run limiter.Run
-	err := decode(c, &request)
-	if err == nil {
-		err = request.parse(&run)
-	}
+	var answer express.Answer
+	err := readBody(c, maxBody, func(body io.Reader) error { return s.decide(body, &answer) })
 	if err != nil {
 		s.fail(c, err)
 		return
 	}
-	d := s.Gate.Admit(context.Background(), run)
-	status := http.StatusOK
-	if !d.Allowed {
-		status = http.StatusTooManyRequests
-		c.Header("Retry-After", strconv.Itoa(max(1, int(math.Ceil(d.RetryAt().Sub(s.Gate.Now()).Seconds())))))
+	express.Reply(c.Writer, c.Request, &answer, func(authorization string, body []byte, answer *express.Answer) bool {
+		_, err := s.identify(context.Background(), authorization, hookRoles)
+		return err == nil && s.decide(bytes.NewBuffer(body), answer) == nil
+	})
+}
+
+func (s *server) decide(body io.Reader, answer *express.Answer) error {
+	var request runRequest
+	var run limiter.Run
+	if err := jsonin.Read(body, &request); err != nil {
+		return err
+	} else if err := request.parse(&run); err != nil {
+		return err
 	}
-	send(c, status, func(b []byte) []byte { return appendDecision(b, &d) })
+	d := s.Gate.Admit(context.Background(), run)
+	*answer = express.Answer{Status: http.StatusOK, Body: append(appendDecision(answer.Body[:0], &d), '\n')}
+	if !d.Allowed {
+		answer.Status, answer.RetryAfter = http.StatusTooManyRequests, max(1, int(math.Ceil(d.RetryAt().Sub(s.Gate.Now()).Seconds())))
+	}
+	return nil
 }
 
 func (s *server) admitBatch(c *gin.Context) {
@@ -90,31 +101,14 @@ func (s *server) admitBatch(c *gin.Context) {
 		return
 	}
 	decisions := s.Gate.AdmitAll(context.Background(), runs)
-	send(c, http.StatusOK, func(b []byte) []byte {
-		b = append(b, `{"decisions":[`...)
-		for i := range decisions {
-			if i > 0 {
-				b = append(b, ',')
-			}
-			b = appendDecision(b, &decisions[i])
+	b := append(make([]byte, 0, 256*(len(runs)+1)), `{"decisions":[`...)
+	for i := range decisions {
+		if i > 0 {
+			b = append(b, ',')
 		}
-		return append(b, "]}"...)
-	})
-}
-
-var (
-	buffers  = sync.Pool{New: func() any { return new([]byte) }}
-	jsonType = []string{"application/json"}
-)
-
-// send answers with the JSON that write appends.
-func send(c *gin.Context, status int, write func([]byte) []byte) {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	*buffer = append(write((*buffer)[:0]), '\n')
-	c.Writer.Header()["Content-Type"] = jsonType
-	c.Writer.WriteHeader(status)
-	_, _ = c.Writer.Write(*buffer) // fails only if the caller has gone
+		b = appendDecision(b, &decisions[i])
+	}
+	c.Data(http.StatusOK, "application/json", append(b, "]}\n"...))
 }
 
 func appendDecision(b []byte, d *limiter.Decision) []byte {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/auth"
+	"github.com/weir-limiter/weir/internal/express"
 	"github.com/weir-limiter/weir/internal/heartbeat"
 	"github.com/weir-limiter/weir/internal/history"
 	"github.com/weir-limiter/weir/internal/inbox"
@@ -64,7 +65,7 @@ func New(services Services) *gin.Engine {
 	engine := s.newEngine()
 	r := routes{
 		public:   engine,
-		hook:     engine.Group("/v1", s.allow(auth.Hook|auth.Admin)),
+		hook:     engine.Group("/v1", s.allow(hookRoles)),
 		workflow: engine.Group("/v1", s.allow(auth.Workflow)),
 		admin:    engine.Group("/ui-api/admin", s.allow(auth.Admin)),
 	}
@@ -94,8 +95,8 @@ func (s *server) newEngine() *gin.Engine {
 }
 
 // NewServer returns a server that no slow or silent client can hold on to.
-func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
-	return &http.Server{
+func NewServer(handler http.Handler, log *slog.Logger) *express.Server {
+	return express.NewServer(&http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
@@ -103,5 +104,5 @@ func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
 		IdleTimeout:       2 * time.Minute, // longer than the hook keeps a connection
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
+	})
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"strings"
 
 	"github.com/gin-gonic/gin"
@@ -10,7 +11,10 @@ import (
 	"github.com/weir-limiter/weir/internal/auth"
 )
 
-const callerKey = "caller"
+const (
+	callerKey = "caller"
+	hookRoles = auth.Hook | auth.Admin
+)
 
 func newRefusals(metrics prometheus.Registerer) *prometheus.CounterVec {
 	refusals := promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
@@ -28,10 +32,7 @@ func (s *server) allow(roles auth.Role) gin.HandlerFunc {
 		routes = "hook"
 	}
 	return func(c *gin.Context) {
-		caller, err := s.Tokens.Identify(c.Request.Context(), bearerToken(c))
-		if err == nil && caller.Role&roles == 0 {
-			err = auth.ErrForbidden
-		}
+		caller, err := s.identify(c.Request.Context(), c.GetHeader("Authorization"), roles)
 		if err != nil {
 			s.fail(c, err)
 			if c.Writer.Status() < 500 {
@@ -43,11 +44,17 @@ func (s *server) allow(roles auth.Role) gin.HandlerFunc {
 	}
 }
 
-func bearerToken(c *gin.Context) string {
-	if scheme, token, _ := strings.Cut(c.GetHeader("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+// identify returns the caller behind an Authorization header, if it has one of the roles.
+func (s *server) identify(ctx context.Context, authorization string, roles auth.Role) (auth.Caller, error) {
+	scheme, token, _ := strings.Cut(authorization, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return auth.Caller{}, auth.ErrUnauthorized
 	}
-	return ""
+	caller, err := s.Tokens.Identify(ctx, strings.TrimSpace(token))
+	if err == nil && caller.Role&roles == 0 {
+		err = auth.ErrForbidden
+	}
+	return caller, err
 }
 
 // callerOf returns who allow let in.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/weir-limiter/weir/internal/auth"
 	"github.com/weir-limiter/weir/internal/heartbeat"
 	"github.com/weir-limiter/weir/internal/jsonin"
 	"github.com/weir-limiter/weir/internal/page"
@@ -18,7 +17,7 @@ const (
 )
 
 func (s *server) routeHeartbeats(r routes) {
-	r.public.POST("/v1/heartbeat", s.noteRefusedHook, s.allow(auth.Hook|auth.Admin), s.handle(s.beat))
+	r.public.POST("/v1/heartbeat", s.noteRefusedHook, s.allow(hookRoles), s.handle(s.beat))
 	r.admin.GET("/processes", s.handle(s.listProcesses))
 	r.admin.DELETE("/processes/:process", s.handle(func(ctx context.Context, c *gin.Context) (any, error) {
 		return nil, s.Heartbeats.Forget(ctx, c.Param("process"))
@@ -28,7 +27,7 @@ func (s *server) routeHeartbeats(r routes) {
 // noteRefusedHook watches the route that only hooks call, so a stray request elsewhere raises no alarm.
 func (s *server) noteRefusedHook(c *gin.Context) {
 	c.Next()
-	if status := c.Writer.Status(); bearerToken(c) != "" && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
+	if status := c.Writer.Status(); c.GetHeader("Authorization") != "" && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
 		s.Heartbeats.NoteRefusal(c.RemoteIP())
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/auth"
 	"github.com/weir-limiter/weir/internal/config"
+	"github.com/weir-limiter/weir/internal/express"
 	"github.com/weir-limiter/weir/internal/jobs"
 	"github.com/weir-limiter/weir/internal/status"
 )
@@ -58,7 +59,7 @@ type service struct {
 }
 
 type listening struct {
-	server   *http.Server
+	server   *express.Server
 	listener net.Listener
 }
 
