@@ -36,6 +36,7 @@ var faults = map[string]fault{
 
 	"Postgres is killed":             {setup{ownPostgres: true}, undisturbed, killPostgres},
 	"Postgres is frozen":             {setup{ownPostgres: true}, undisturbed, freezePostgres},
+	"the way to Postgres stalls":     {setup{}, undisturbed, stallPostgres},
 	"replies from Postgres are lost": {setup{}, undisturbed, losePostgresReplies},
 }
 
@@ -198,9 +199,20 @@ func killPostgres(l *ledger) {
 	l.postgres.Start()
 }
 
+// Connections hang for good, as when a firewall forgets them.
+func stallPostgres(l *ledger) {
+	l.toPostgres.Stall()
+	defer l.toPostgres.Pass()
+	l.countWhileFlushesHang()
+}
+
+func (l *ledger) countWhileFlushesHang() {
+	until(l, "a flush hangs", func() bool { return l.metric(0, "weir_flush_lag_seconds") > 3 })
+	l.await(&l.counted)
+}
+
 func freezePostgres(l *ledger) {
 	l.postgres.Freeze()
 	defer l.postgres.Thaw()
-	until(l, "a flush hangs", func() bool { return l.metric(0, "weir_flush_lag_seconds") > 3 })
-	l.await(&l.counted)
+	l.countWhileFlushesHang()
 }

@@ -30,6 +30,12 @@ func reports(t *testing.T, server *testenv.Redis, text string, command ...any) b
 	return strings.Contains(reply, text)
 }
 
+// cutOff ends replication, so that a standby is promoted with old data.
+func cutOff(t *testing.T, standby, master *testenv.Redis) {
+	tell(t, standby, "config", "set", "masteruser", "nobody", "masterauth", "wrong")
+	tell(t, master, "client", "kill", "type", "replica")
+}
+
 func TestSentinelFailsOver(t *testing.T) {
 	t.Parallel()
 	args := append(aclUser(t), "--repl-diskless-sync-delay", "0")
@@ -54,9 +60,7 @@ func TestSentinelFailsOver(t *testing.T) {
 	if reports(t, standby, "role:master", "info", "replication") { // A busy machine can cause a failover too.
 		master, standby = standby, master
 	}
-	// The standby is cut off first, so that it is promoted with old data.
-	tell(t, standby, "config", "set", "masteruser", "nobody", "masterauth", "wrong")
-	tell(t, master, "client", "kill", "type", "replica")
+	cutOff(t, standby, master)
 	l.await(&l.counted)
 	master.Kill()
 	until(t, "the standby is promoted", func() bool { return reports(t, standby, "role:master", "info", "replication") })
@@ -77,18 +81,26 @@ const slots = 16384
 func newCluster(t *testing.T) cluster {
 	c := cluster{T: t}
 	for i := range 3 {
-		node := testenv.NewRedis(t, append(aclUser(t), "--cluster-enabled", "yes", "--cluster-require-full-coverage", "no")...)
+		node := c.join()
 		tell(t, node, "cluster", "addslotsrange", i*slots/3, (i+1)*slots/3-1)
-		tell(t, node, "cluster", "set-config-epoch", i+1)
-		for _, other := range c.nodes {
-			tell(t, node, "cluster", "meet", "127.0.0.1", portOf(other), other.Client.ConfigGet(t.Context(), "cluster-port").Val()["cluster-port"])
-		}
 		c.nodes = append(c.nodes, node)
 	}
 	for _, node := range c.nodes {
-		until(t, "the cluster has formed", func() bool { return reports(t, node, "cluster_state:ok", "cluster", "info") })
+		until(t, "the cluster has formed", func() bool {
+			return reports(t, node, fmt.Sprint("cluster_state:ok\r\ncluster_slots_assigned:", slots), "cluster", "info")
+		})
 	}
 	return c
+}
+
+func (c cluster) join() *testenv.Redis {
+	node := testenv.NewRedis(c, append(aclUser(c.T),
+		"--cluster-enabled", "yes", "--cluster-require-full-coverage", "no", "--repl-diskless-sync-delay", "0")...)
+	tell(c.T, node, "cluster", "set-config-epoch", len(c.nodes)+1)
+	for _, other := range c.nodes {
+		tell(c.T, node, "cluster", "meet", "127.0.0.1", portOf(other), other.Client.ConfigGet(c.Context(), "cluster-port").Val()["cluster-port"])
+	}
+	return node
 }
 
 func (c cluster) url() string {
@@ -190,6 +202,20 @@ func TestCluster(t *testing.T) {
 			equal(t, "weir_store_up", l.metric(i, `weir_store_up{store="redis"}`), 0)
 		}
 		c.nodes[at].Start()
+		l.await(&l.counted)
+		l.audit(countsKept)
+	})
+	t.Run("a node's standby takes over", func(t *testing.T) {
+		l := start(t, setup{env: impatient}).load()
+		l.check(0, "free-0")
+		at, _ := c.find("free-0")
+		standby, id := c.join(), c.nodes[at].Client.Do(t.Context(), "cluster", "myid").Val()
+		until(t, "the standby knows its master", func() bool { return standby.Client.Do(t.Context(), "cluster", "replicate", id).Err() == nil })
+		until(t, "the standby is in step", func() bool { return reports(t, standby, "master_link_status:up", "info", "replication") })
+		cutOff(t, standby, c.nodes[at])
+		l.await(&l.counted)
+		c.nodes[at].Kill()
+		tell(t, standby, "cluster", "failover", "takeover")
 		l.await(&l.counted)
 		l.audit(countsKept)
 	})
