@@ -175,6 +175,19 @@ var races = map[string]func(r *rig, a, b *replica){
 		a.flush()
 		r.holds(today(limiter.Weekly), 10)
 	},
+	"last week's snapshot learns this week's usage once Postgres is back": func(r *rig, a, _ *replica) {
+		a.admit(1)
+		restore := r.snapshot()
+		r.now.Add(7 * day)
+		a.admit(8)
+		a.flush()
+		restore()
+		a.at(beforeSave, fail)
+		_, err := a.Limiter.Load(r.Context(), []string{"p"}, false)
+		equal(r, "the load failed", err != nil, true)
+		a.flush()
+		equal(r, "runs admitted", a.admit(5), 2)
+	},
 	"clocks ten seconds apart cross into Monday": func(r *rig, a, b *replica) {
 		a.skew.Store(5)
 		b.skew.Store(-5)

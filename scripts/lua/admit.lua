@@ -32,17 +32,9 @@ local gen, rules = generation(), ARGV[3]
 local function refresh(value)
   local r = decode(value)
   if not r or r.generation ~= gen then return nil end
-  -- The live day runs to its end and days never go back, also when the zone changes.
+  -- The live day runs to its end, also when the zone changes.
   if now >= tonumber(r.ends) then
-    local day, nexts = match(today, '(%S+) (%S+)')
-    if tonumber(day) > tonumber(r.day) then
-      finish(r)
-      for p, next_day in ipairs(numbers(r.nexts)) do
-        if tonumber(day) >= next_day then r.bases[p] = 0 end
-      end
-      r.day, r.nexts = day, nexts
-    end
-    r.ends = ends
+    advance(r, ends, match(today, '(%S+) (%S+)'))
   end
   if tonumber(rules) > tonumber(r.rules) then
     r.rules = rules

@@ -22,10 +22,11 @@ for k = 2, #KEYS do
       r = { n = 0, day = day, nexts = nexts, ends = ends, bases = numbers(usage), finished = '' }
       set_policy(r, policy)
     else
-      -- Go on from the old record. The next flush corrects its policy and bases.
+      -- Go on from the old record. The next flush corrects its policy and today's bases.
       r = decode(held[k])
       r.n = math.max(r.n, tonumber(usage))
       finish(r)
+      advance(r, ends, day, nexts)
       redis.call('SADD', KEYS[1], KEYS[k])
     end
     r.generation, r.epoch = gen, ARGV[2]

@@ -91,6 +91,18 @@ local function finish(r)
   r.n = 0
 end
 
+-- Moves a record on to a day. Days never go back.
+local function advance(r, ends, day, nexts)
+  if tonumber(day) > tonumber(r.day) then
+    finish(r)
+    for p, next_day in ipairs(numbers(r.nexts)) do
+      if tonumber(day) >= next_day then r.bases[p] = 0 end
+    end
+    r.day, r.nexts = day, nexts
+  end
+  r.ends = ends
+end
+
 -- A record's ticket, if it holds one that this generation issued.
 local function ticket_of(value, gen)
   return value and match(value, '^' .. gen .. '%?%w+')
