@@ -21,6 +21,7 @@ import (
 	"github.com/weir-limiter/weir/internal/logs"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/quota"
+	"github.com/weir-limiter/weir/internal/signin"
 	"github.com/weir-limiter/weir/internal/status"
 )
 
@@ -37,6 +38,8 @@ type Services struct {
 
 	History    *history.History
 	Heartbeats *heartbeat.Registry
+	Users      signin.Users
+	Issuer     *signin.Issuer // nil unless sign-in is set up
 	Inbox      *inbox.Inbox
 	// IngressApart leaves /in to NewIngress.
 	IngressApart bool
@@ -77,6 +80,8 @@ func New(services Services) *gin.Engine {
 	s.routeRules(r)
 	s.routeHistory(r)
 	s.routeHeartbeats(r)
+	s.routeSheet(r)
+	s.routeMembers(r)
 	s.routeInbox(r)
 	return engine
 }

@@ -7,8 +7,10 @@ import (
 	"github.com/gin-gonic/gin"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/weir-limiter/weir/internal/history"
 	"github.com/weir-limiter/weir/internal/jsonin"
 	"github.com/weir-limiter/weir/internal/problem"
+	"github.com/weir-limiter/weir/internal/signin"
 	"github.com/weir-limiter/weir/persist"
 )
 
@@ -35,14 +37,27 @@ func (s *server) routeDirectory(r routes) {
 
 func (s *server) putDirectory(ctx context.Context, c *gin.Context) error {
 	var snapshot struct {
-		Instance string                       `json:"instance"`
-		Projects jsonin.List[persist.Project] `json:"projects"`
+		Instance  string                        `json:"instance"`
+		Projects  jsonin.List[persist.Project]  `json:"projects"`
+		Workflows jsonin.List[history.Workflow] `json:"workflows"`
+		Users     jsonin.List[signin.User]      `json:"users"`
 	}
-	snapshot.Projects.Max = maxDirectoryItems
+	snapshot.Projects.Max, snapshot.Workflows.Max, snapshot.Users.Max = maxDirectoryItems, maxDirectoryItems, maxDirectoryItems
 	if err := decodeUpTo(c, maxDirectoryBody, &snapshot); err != nil {
 		return err
 	} else if snapshot.Projects.Items == nil {
 		return problem.Invalid("projects", "is required")
 	}
-	return s.Quotas.PutDirectory(ctx, cmp.Or(snapshot.Instance, "default"), snapshot.Projects.Items)
+	instance, workflows, users := cmp.Or(snapshot.Instance, "default"), snapshot.Workflows.Items, snapshot.Users.Items
+	err := cmp.Or(history.CheckWorkflows(workflows), signin.CheckUsers(users))
+	if err == nil {
+		err = s.Quotas.PutDirectory(ctx, instance, snapshot.Projects.Items)
+	}
+	if err == nil && users != nil {
+		err = s.Users.Put(ctx, instance, users)
+	}
+	if err != nil {
+		return err
+	}
+	return s.History.NameWorkflows(ctx, workflows)
 }

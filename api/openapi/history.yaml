@@ -62,6 +62,20 @@ paths:
                         rejected: {type: integer, format: int64}
                         failedOpen: {type: integer, format: int64}
         default: {$ref: "#/components/responses/Error"}
+  # The same for a person who signed in, of the projects that they belong to in n8n.
+  /ui-api/projects/{projectId}/usage: *usage
+  /ui-api/projects/{projectId}/workflows: *workflows
+  /ui-api/projects:
+    get:
+      summary: The projects of the person who signed in, without admins' comments
+      parameters:
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/pageSize"}
+        - {$ref: "#/components/parameters/projectSearch"}
+        - {$ref: "#/components/parameters/projectType"}
+      responses:
+        "200": {$ref: "#/components/responses/Projects"}
+        default: {$ref: "#/components/responses/Error"}
 components:
   parameters:
     historyFrom: {name: from, in: query, description: "Any period, such as 2027-01-04 or 2027-W01. By default the range holds 30 periods", schema: {type: string}}

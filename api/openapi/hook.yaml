@@ -89,3 +89,21 @@ components:
               name: {type: string, maxLength: 1000}
               type: {type: string, enum: [personal, team]}
               workflowCount: {type: integer, minimum: 0}
+        workflows:
+          type: array
+          description: Names for history
+          items:
+            type: object
+            required: [id]
+            properties: {id: {type: string, maxLength: 128}, name: {type: string, maxLength: 1000}, projectId: {type: string, maxLength: 50}}
+        users:
+          type: array
+          description: Who may sign in. Left out, they stay as they are
+          items:
+            type: object
+            required: [email]
+            properties:
+              email: {type: string, maxLength: 320}
+              role: {type: string, example: "global:member"}
+              disabled: {type: boolean}
+              projectIds: {type: array, items: {type: string, maxLength: 50}}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/weir-limiter/weir/internal/alert"
 	"github.com/weir-limiter/weir/internal/service"
 	"github.com/weir-limiter/weir/limiter"
 )
@@ -15,11 +16,11 @@ func (flushCommand) Help() string {
 
 func (flushCommand) Run(a *app) error {
 	return a.onStores(func(stores *service.Stores, progress func(string, ...any)) (string, error) {
-		done := 0
-		stores.Flusher.Review = func(_ context.Context, saved []limiter.Standing) error {
+		done, alerts := 0, alert.Watcher{Pool: stores.Pool, Limiter: stores.Limiter}
+		stores.Flusher.Review = func(ctx context.Context, saved []limiter.Standing) error {
 			done += len(saved)
 			progress("Flushed %d", done)
-			return nil
+			return alerts.ReviewIfOn(ctx, saved)
 		}
 		projects, err := stores.Flusher.Flush(a.ctx)
 		return "Flushed " + plural(projects, "project"), err

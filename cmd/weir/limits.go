@@ -13,8 +13,10 @@ import (
 )
 
 type limitsCommand struct {
-	Set   limitsSetCommand   `cmd:"" help:"Give a project limits of its own."`
-	Clear limitsClearCommand `cmd:"" help:"Remove a project's own limits, so that the default of its type applies."`
+	Set    limitsSetCommand    `cmd:"" help:"Give a project limits of its own."`
+	Clear  limitsClearCommand  `cmd:"" help:"Remove a project's own limits, so that the default of its type applies."`
+	Export limitsExportCommand `cmd:"" help:"Print every project's limits as CSV."`
+	Import limitsImportCommand `cmd:"" help:"Set limits from a CSV file."`
 }
 
 func (limitsCommand) Help() string { return limitsSetCommand{}.Help() }

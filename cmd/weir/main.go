@@ -26,6 +26,15 @@ type commands struct {
 	Projects projectsCommand `cmd:"" group:"Quotas" help:"List projects with their usage and limits."`
 	Limits   limitsCommand   `cmd:"" group:"Quotas" help:"Change projects' limits."`
 
+	Defaults    defaultsCommand    `cmd:"" group:"Quotas" help:"Limit the projects that have no limits of their own."`
+	TopUps      topUpsCommand      `cmd:"" group:"Quotas" help:"Give a project extra runs for one period."`
+	Usage       usageCommand       `cmd:"" group:"Quotas" help:"Show a project's runs and rejections by period."`
+	Workflows   workflowsCommand   `cmd:"" group:"Quotas" help:"Show a project's runs and rejections by workflow."`
+	Protected   protectedCommand   `cmd:"" group:"Quotas" help:"Choose the workflows that are never blocked."`
+	Enforcement enforcementCommand `cmd:"" group:"Quotas" help:"Enforce limits, only monitor them, or turn them off."`
+	Processes   processesCommand   `cmd:"" group:"Quotas" help:"Show which n8n processes ask Weir."`
+	Audit       auditCommand       `cmd:"" group:"Quotas" help:"Show who changed what."`
+
 	Sources sourcesCommand `cmd:"" group:"Inbox" help:"Set up where webhooks come from, and where they go."`
 	Events  eventsCommand  `cmd:"" group:"Inbox" help:"Look at events, and decide those in the review queue."`
 	Backlog backlogCommand `cmd:"" group:"Inbox" help:"Show what waits, for how long and for what."`
@@ -39,6 +48,7 @@ type commands struct {
 	Migrate   migrateCommand   `cmd:"" group:"Stores" help:"Create or upgrade the tables."`
 	Flush     flushCommand     `cmd:"" group:"Stores" help:"Save the counts in Redis to Postgres."`
 	Rehydrate rehydrateCommand `cmd:"" group:"Stores" help:"Load limits and counts from Postgres into Redis."`
+	Prune     pruneCommand     `cmd:"" group:"Stores" help:"Drop old daily detail, and take idle projects out of Redis."`
 
 	Periods    periodsCommand    `cmd:"" group:"Offline" help:"Show the periods around an instant, and when they reset."`
 	Hook       hookCommand       `cmd:"" group:"Offline" help:"Print the n8n hook file."`

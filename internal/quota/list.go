@@ -24,7 +24,7 @@ const (
 type Filter struct {
 	Search string // a substring of the name or id, in any case
 	Type   string
-	// Only, unless nil, is the projects that the caller may see.
+	// Only, unless nil, is the projects that the caller may see. They then come without admins' comments.
 	Only []string
 }
 
@@ -57,6 +57,11 @@ func (a *Admin) List(ctx context.Context, f Filter, p page.Request) (List, error
 	}
 	entries := page.Cut(p, matches)
 	items, err := a.items(ctx, entries.Data)
+	if f.Only != nil {
+		for i := range items {
+			items[i].LastAdminComment = nil
+		}
+	}
 	return List{page.Of(p, items, len(matches)), a.degraded(cmp.Or(stale, err))}, nil
 }
 
@@ -98,10 +103,7 @@ func (a *Admin) degraded(err error) bool {
 
 // items describes the projects as well as the stores that answer allow.
 func (a *Admin) items(ctx context.Context, entries []*entry) ([]Item, error) {
-	projects := make([]string, len(entries))
-	for i, e := range entries {
-		projects[i] = e.ID
-	}
+	projects := idsOf(entries)
 	standings, err := a.limiter.Standings(ctx, projects)
 	var own map[string]*persist.RateLimit
 	if !errors.Is(err, limiter.ErrStore) {

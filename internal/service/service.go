@@ -37,6 +37,9 @@ var parts = []func(*service) error{
 	(*service).addQuotas,
 	(*service).addHistory,
 	(*service).addHeartbeats,
+	(*service).addAlerts,
+	(*service).addSignIn,
+	(*service).addRetention,
 	(*service).addInbox,
 }
 
