@@ -205,7 +205,9 @@ components:
             properties:
               ticket: {type: string, description: The delivery's X-Weir-Ticket}
               executionId: {type: string}
-              status: {type: string, description: "success, error, canceled, crashed or waiting"}
+              status: {type: string, description: "success, error, canceled, crashed, waiting or rejected"}
+              projectId: {type: string}
+              workflowId: {type: string}
               node: {type: string}
               waitTill: {type: string, format: date-time, nullable: true}
     EventDecision:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir-limiter/weir/internal/event"
 	"github.com/weir-limiter/weir/internal/source"
+	"github.com/weir-limiter/weir/limiter"
 )
 
 // markHeader is set by Weir's hook, to "followed" or "rejected".
@@ -69,7 +70,7 @@ func answered(d *Delivery, response *http.Response, body []byte) Result {
 	r := Result{HTTPStatus: code}
 	r.Status, r.Reason, r.Health = classify(code, body)
 	if mark != "" {
-		r.Project, r.Workflow = markedID(response, "X-Weir-Project-Id", 50), markedID(response, "X-Weir-Workflow-Id", 200)
+		r.Learn(response.Header.Get("X-Weir-Project-Id"), response.Header.Get("X-Weir-Workflow-Id"))
 	}
 	switch {
 	case mark == "rejected":
@@ -116,11 +117,11 @@ func classify(code int, body []byte) (status, reason string, health Health) {
 	return event.Unknown, event.GatewayError, Unwell
 }
 
-func markedID(response *http.Response, header string, maxChars int) string {
-	if id := response.Header.Get(header); source.CheckLabel(header, id, maxChars) == nil {
-		return id
+// Learn notes the project and the workflow that the hook named, if they can be such ids.
+func (r *Result) Learn(project, workflow string) {
+	if source.CheckLabel("", project, limiter.MaxProjectLength) == nil && source.CheckLabel("", workflow, limiter.MaxFieldLength) == nil {
+		r.Project, r.Workflow = project, workflow
 	}
-	return ""
 }
 
 // message returns what an answer says. Of JSON it takes only the message, since the rest may be a workflow's data.

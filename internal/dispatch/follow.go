@@ -25,8 +25,11 @@ type Execution struct {
 	// Ticket is the delivery's X-Weir-Ticket header.
 	Ticket string `json:"ticket"`
 	ID     string `json:"executionId"`
-	// Status is n8n's: success, error, canceled, crashed or waiting.
-	Status string `json:"status"`
+	// Status is n8n's: success, error, canceled, crashed or waiting. Or it is rejected, if the
+	// hook stopped the run after n8n had answered; then the project and the workflow are named.
+	Status     string `json:"status"`
+	ProjectID  string `json:"projectId"`
+	WorkflowID string `json:"workflowId"`
 	// Node is the last node that ran. Its error stays in n8n, since it may quote a credential.
 	Node     string    `json:"node"`
 	WaitTill time.Time `json:"waitTill"`
@@ -86,6 +89,9 @@ func (s stored) executed(e Execution) *change {
 		result = delivery.Result{Status: event.Failed, Reason: event.Canceled}
 	case "crashed":
 		result = delivery.Result{Status: event.Unknown, Reason: event.Crashed}
+	case "rejected":
+		result = delivery.Result{Status: event.Pending, Reason: event.QuotaRejected}
+		result.Learn(e.ProjectID, e.WorkflowID)
 	default:
 		return nil
 	}

@@ -20,6 +20,7 @@ func counting(in *inboxtest.Inbox) *atomic.Int32 {
 	var rejected atomic.Int32
 	in.Target.Answer(func(w http.ResponseWriter, _ *http.Request, _ inboxtest.Delivery) {
 		w.Header().Set("X-Weir-Project-Id", "p")
+		w.Header().Set("X-Weir-Workflow-Id", "w")
 		if in.Hook("POST", "/admit", `{"projectId": "p", "mode": "webhook"}`).Status != 200 {
 			rejected.Add(1)
 			w.Header().Set("X-Weir-Run", "rejected")

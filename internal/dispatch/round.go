@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -130,12 +131,15 @@ func (r *round) wakeAt(at time.Time) { r.pause = min(r.pause, max(at.Sub(r.now),
 // learn stores what the outcomes show about their sources, where that is news.
 func (r *round) learn(b *pgx.Batch) {
 	sources, news := r.opts.Catalog.Cached().Sources, map[string]source.Learned{}
-	for _, c := range r.outcomes {
+	for _, c := range slices.Concat(r.outcomes, r.reports) {
 		src := sources[c.Source.Name]
 		if src == nil || src.Version != c.Source.Version {
 			continue
 		}
-		learned := src.Learned
+		learned, changed := news[src.Name]
+		if !changed {
+			learned = src.Learned
+		}
 		if c.Project != "" {
 			learned.Project, learned.Workflow = c.Project, c.Workflow
 		}
@@ -143,7 +147,7 @@ func (r *round) learn(b *pgx.Batch) {
 		case event.Unconfirmed, event.Delivered, event.Followed:
 			learned.Unconfirmed = c.Reason == event.Unconfirmed
 		}
-		if learned != src.Learned {
+		if changed || learned != src.Learned {
 			news[src.Name] = learned
 		}
 	}

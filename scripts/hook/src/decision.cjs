@@ -3,6 +3,7 @@
 
 const { randomUUID } = require('node:crypto');
 const { announce, pushDirectory } = require('./directory.cjs');
+const { follow } = require('./follow.cjs');
 const { heartbeat, tally } = require('./heartbeat.cjs');
 const { enforcing, fromN8n, n8n, role, select } = require('./n8n.cjs');
 const { SECOND, describe, job, warn, within } = require('./plumbing.cjs');
@@ -85,8 +86,10 @@ class RateLimitExceededError extends TooManyRequests {
 /** @this {Context} @param {{ id?: string } | undefined} workflow @param {string} mode */
 async function preExecute(workflow, mode) {
   // Before 2.40, n8n also calls without a workflow: on queueing a run, and on resuming one.
-  if (!enforcing || !workflow?.id) return;
-  const reply = await decide(this, workflow.id, mode);
+  if (!workflow?.id) return;
+  const decided = follow(workflow, mode);
+  const reply = enforcing ? await decide(this, workflow.id, mode) : undefined;
+  decided?.(reply?.projectId, reply?.status === 429);
   if (reply?.status === 429) throw new RateLimitExceededError(reply);
   if (reply?.body.reason === 'soft_limit') warn(`soft ${reply.projectId}`, reply.body.message);
 }

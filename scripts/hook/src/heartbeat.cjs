@@ -3,7 +3,7 @@
 
 const { randomUUID } = require('node:crypto');
 const { hostname } = require('node:os');
-const { enforcing, env, fromN8n, instance, role } = require('./n8n.cjs');
+const { enforcing, env, instance, n8nVersion, role } = require('./n8n.cjs');
 const { SECOND, describe, job, warn, within } = require('./plumbing.cjs');
 const { call } = require('./weir.cjs');
 
@@ -15,7 +15,6 @@ const TALLIES_KEPT = 50000;
 
 const durableCursors = ['N8N_POLLER_DURABLE_CURSORS_ENABLED', 'N8N_SCHEDULER_ENABLED', 'N8N_SCHEDULER_POLL_TRIGGERS_ENABLED']
   .every((name) => /^(true|1)$/i.test(env[name] ?? '')) && !/^(false|0)$/i.test(env.N8N_USE_WORKFLOW_PUBLICATION_SERVICE ?? '');
-const n8nVersion = fromN8n('../package.json')?.version ?? 'unknown';
 const identity = { instance, process: randomUUID(), role, n8nVersion, hookVersion: '1', durableCursors, enforcing };
 /** @type {Map<string, Tally>} */
 const tallies = new Map();

@@ -3,6 +3,7 @@
 
 const { preExecute } = require('./decision.cjs');
 const { onReady } = require('./directory.cjs');
+const { postExecute, stopFollowing, watchRequests } = require('./follow.cjs');
 const { heartbeat, onStop } = require('./heartbeat.cjs');
 const { role } = require('./n8n.cjs');
 const { describe } = require('./plumbing.cjs');
@@ -10,7 +11,8 @@ const { connect } = require('./weir.cjs');
 
 try {
   connect();
-  module.exports = { workflow: { preExecute: [preExecute] }, n8n: { ready: [onReady], stop: [onStop] } };
+  watchRequests();
+  module.exports = { workflow: { preExecute: [preExecute], postExecute: [postExecute] }, n8n: { ready: [onReady], stop: [onStop, stopFollowing] } };
   if (role) heartbeat(0);
 } catch (error) {
   console.error(`[weir] Rate limiting is off in this process: ${describe(error)}`);

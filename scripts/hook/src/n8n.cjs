@@ -22,6 +22,9 @@ function fromN8n(path) {
   }
 }
 
+/** @type {string} */
+const n8nVersion = fromN8n('../package.json')?.version ?? 'unknown';
+
 /** @param {string} entity @param {Record<string, string>} columns Expressions, by the name to give them. */
 function select(entity, columns) {
   const query = n8n.db.getRepository(entity).createQueryBuilder('t').select([]);
@@ -29,4 +32,4 @@ function select(entity, columns) {
   return query;
 }
 
-module.exports = { enforcing, env, fromN8n, instance, n8n, role, select };
+module.exports = { enforcing, env, fromN8n, instance, n8n, n8nVersion, role, select };

@@ -87,7 +87,7 @@ test('a one-off command checks its runs and reports nothing', async (t) => {
   await run();
   await clock.idle(61000);
   await stop();
-  assert.deepEqual(Object.values(weir.got).map(({ length }) => length), [1, 0, 0]);
+  assert.deepEqual(Object.values(weir.got).map(({ length }) => length), [1, 0, 0, 0]);
 });
 
 test('unchecked runs are tallied by quarter hour, and a list is resent unchanged until it is taken', async (t) => {

@@ -1,6 +1,7 @@
 // Stand-ins for what surrounds the hook: Weir, n8n's database and the clock.
 'use strict';
 
+const channels = require('node:diagnostics_channel');
 const { once } = require('node:events');
 const { readFileSync } = require('node:fs');
 const http = require('node:http');
@@ -32,8 +33,8 @@ async function until(condition, step = () => {}) {
  */
 async function mockWeir(t) {
   const server = http.createServer();
-  const got = { admit: [], heartbeat: [], directory: [] };
-  const answer = { admit: () => ALLOWED, heartbeat: () => ({ status: 204 }), directory: () => ({ status: 204 }) };
+  const got = { admit: [], heartbeat: [], directory: [], executions: [] };
+  const answer = { admit: () => ALLOWED, heartbeat: () => ({ status: 204 }), directory: () => ({ status: 204 }), executions: () => ({ status: 204 }) };
   server.on('request', async (request, response) => {
     const route = request.url.split('/').pop();
     const { method, url, headers, socket } = request;
@@ -115,9 +116,14 @@ async function load(t, { env = {}, command = 'start' } = {}) {
   const [weir, db, clock] = [await mockWeir(t), mockDatabase(), mockClock()];
   const logs = [];
   const settings = { WEIR_URL: weir.url, WEIR_HOOK_TOKEN: TOKEN, ...(typeof env === 'function' ? env(weir) : env) };
+  // Each copy of the hook hears requests only during its own test.
+  function subscribe(name, listener) {
+    channels.subscribe(name, listener);
+    t.after(() => channels.unsubscribe(name, listener));
+  }
   const scope = {
     ...clock.globals,
-    require: (name) => (name.startsWith('./') ? part(name) : require(name)),
+    require: (name) => (name.startsWith('./') ? part(name) : name === 'node:diagnostics_channel' ? { subscribe } : require(name)),
     process: { env: settings, argv: ['node', 'n8n', command] },
     console: { warn: (line) => logs.push(line), error: (line) => logs.push(line) },
   };
