@@ -17,6 +17,8 @@ import (
 const (
 	// unreadBody is the most of a request's body that net/http reads past by itself.
 	unreadBody   = 256 << 10
+	discardStep  = 256 << 10
+	discardPause = 10 * time.Millisecond
 	discardUntil = 5 * time.Second
 	emptyTwiML   = `<?xml version="1.0" encoding="UTF-8"?><Response/>`
 )
@@ -72,5 +74,11 @@ func (s *server) refuseSender(c *gin.Context, err error) {
 	c.Header("Connection", "close")
 	s.fail(c, err)
 	_, _ = connection.Flush(), connection.SetReadDeadline(time.Now().Add(discardUntil))
-	_, _ = io.CopyN(io.Discard, c.Request.Body, 2*source.MaxBytes)
+	// The pauses keep a flood from taking the cores that decisions need.
+	for left := 2 * source.MaxBytes; left > 0; left -= discardStep {
+		if _, err := io.CopyN(io.Discard, c.Request.Body, discardStep); err != nil {
+			return
+		}
+		time.Sleep(discardPause)
+	}
 }

@@ -205,7 +205,7 @@ components:
             properties:
               ticket: {type: string, description: The delivery's X-Weir-Ticket}
               executionId: {type: string}
-              status: {type: string, description: "success, error, canceled, crashed, waiting or rejected"}
+              status: {type: string, description: "success, error, canceled, crashed, waiting, rejected or unseen"}
               projectId: {type: string}
               workflowId: {type: string}
               node: {type: string}

@@ -89,6 +89,9 @@ func serveBaseline(addr string) {
 		}
 		c.JSON(http.StatusOK, &answer)
 	})
+	if pool != nil {
+		routeIngressBaselines(engine, pool)
+	}
 	log.Fatal(engine.Run(addr))
 }
 

@@ -18,6 +18,8 @@ type target struct {
 	token string
 	// body appends the i-th request's body.
 	body func(b []byte, i int) []byte
+	// header, if set, appends "\r\nName: value" for a body.
+	header func(b, body []byte) []byte
 	// Each answer must be 200, and hold want this many times (once if zero).
 	want  string
 	times int
@@ -40,6 +42,9 @@ func poster(b *testing.B, t target) func() operation {
 		return func(i int) error {
 			body = t.body(body[:0], i)
 			request = strconv.AppendInt(append(request[:0], head...), int64(len(body)), 10)
+			if t.header != nil {
+				request = t.header(request, body)
+			}
 			request = append(append(request, "\r\n\r\n"...), body...)
 			if _, err := conn.Write(request); err != nil {
 				return err

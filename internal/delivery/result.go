@@ -17,7 +17,7 @@ import (
 	"github.com/weir-limiter/weir/limiter"
 )
 
-// markHeader is set by Weir's hook, to "followed" or "rejected".
+// markHeader is set by Weir's hook, to "followed" or "rejected", or to "expected" if n8n has not called it yet.
 const markHeader = "X-Weir-Run"
 
 const (
@@ -75,7 +75,7 @@ func answered(d *Delivery, response *http.Response, body []byte) Result {
 	switch {
 	case mark == "rejected":
 		r.Status, r.Reason, r.Health = event.Pending, event.QuotaRejected, Well
-	case mark == "followed" && (r.Status == event.Completed || r.Status == event.Pending):
+	case mark == "followed" && (r.Status == event.Completed || r.Status == event.Pending), mark == "expected" && r.Status == event.Completed:
 		// The run has started, so a 404 or a 302 is the workflow's own answer, and no reason to send it again.
 		r.Status, r.Reason, r.Health = event.Processing, event.Followed, Well
 	case r.Status == event.Completed && d.Source.Target.Completion == source.Callback:

@@ -27,6 +27,7 @@ type Execution struct {
 	ID     string `json:"executionId"`
 	// Status is n8n's: success, error, canceled, crashed or waiting. Or it is rejected, if the
 	// hook stopped the run after n8n had answered; then the project and the workflow are named.
+	// Or it is unseen, if the hook expected a run and n8n never called it.
 	Status     string `json:"status"`
 	ProjectID  string `json:"projectId"`
 	WorkflowID string `json:"workflowId"`
@@ -75,12 +76,15 @@ func (d *Dispatcher) Follow(ctx context.Context, executions []Execution) error {
 func (s stored) executed(e Execution) *change {
 	var result delivery.Result
 	switch e.Status {
-	case "success":
+	case "success", "unseen":
 		if s.Source.Target.Completion == source.Callback {
 			// The workflow may have handed the work on, and it has the last word.
 			return nil
 		}
 		result = delivery.Result{Status: event.Completed, Reason: event.Executed}
+		if e.Status == "unseen" {
+			result.Reason = event.Unconfirmed
+		}
 	case "waiting":
 		result = delivery.Result{Status: event.Processing, Reason: event.Sleeping}
 	case "error":

@@ -32,6 +32,10 @@ func TestEachAnswerGivesItsStatusAndOnlyTheSafeOnesAreSentAgain(t *testing.T) {
 		{"204", status(204, ""), "completed", "delivered", never},
 		{"started", status(200, started), "completed", "unconfirmed", never},
 		{"starting", status(200, "n8n is starting up. Please wait"), "pending", "target_starting", always},
+		{"starting-expected", status(200, "n8n is starting up. Please wait", "X-Weir-Run", "expected"), "pending", "target_starting", always},
+		{"404-expected", status(404, "", "X-Weir-Run", "expected"), "pending", "target_not_found", always},
+		{"404-followed", status(404, "", "X-Weir-Run", "followed"), "processing", "running", never},
+		{"expected", status(200, started, "X-Weir-Run", "expected"), "processing", "running", never},
 		{"404", status(404, "{}"), "pending", "target_not_found", always},
 		{"408", status(408, ""), "pending", "target_busy", always},
 		{"429", status(429, ""), "pending", "target_busy", always},
@@ -67,7 +71,7 @@ func TestEachAnswerGivesItsStatusAndOnlyTheSafeOnesAreSentAgain(t *testing.T) {
 				final, attempts = "completed", 2
 			}
 			deliveries += attempts
-			checks = append(checks, func() { in.Event(id, final).Has("attempt", fmt.Sprint(attempts), "attempts.0.reason", c.reason) })
+			checks = append(checks, func() { in.Event(id, final, "attempts.0.reason", c.reason).Has("attempt", fmt.Sprint(attempts)) })
 		}
 	}
 	for _, check := range checks {

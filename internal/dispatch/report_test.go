@@ -165,7 +165,7 @@ func TestTheHooksReportSettlesAFollowedEvent(t *testing.T) {
 	in.Source("s", "")
 	for i, c := range [][3]string{
 		{"success", "completed", "execution_succeeded"}, {"error", "failed", "workflow_failed"},
-		{"canceled", "failed", "execution_canceled"}, {"crashed", "unknown", "execution_crashed"},
+		{"canceled", "failed", "execution_canceled"}, {"crashed", "unknown", "execution_crashed"}, {"unseen", "completed", "unconfirmed"},
 	} {
 		id := in.Send("s", "{}")
 		in.Event(id, "processing", "reason", "running")

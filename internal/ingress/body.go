@@ -3,10 +3,12 @@ package ingress
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -19,6 +21,8 @@ const (
 	smallBody = 64 << 10
 	// overhead is charged to every request, for its goroutine, buffers and headers.
 	overhead = 8 << 10
+	// queueing is how long a large body waits for memory. That smooths a burst, and slows a flood that retries at once.
+	queueing = 2 * time.Second
 )
 
 var errBusy = problem.New(problem.KindUnavailable, "Too much is in flight; send the event again")
@@ -62,7 +66,15 @@ func (b *body) grow(buffer []byte, capacity int) ([]byte, error) {
 		cost -= int64(cap(buffer))
 	}
 	if !budget.TryAcquire(cost) {
-		return buffer, errBusy
+		// One that holds memory must not wait for more, or two could wait for each other.
+		if budget == b.memory.small || b.large > 0 {
+			return buffer, errBusy
+		}
+		ctx, cancel := context.WithTimeout(b.request.Context(), queueing)
+		defer cancel()
+		if budget.Acquire(ctx, cost) != nil {
+			return buffer, errBusy
+		}
 	}
 	*held += cost
 	return append(make([]byte, 0, capacity), buffer...), nil

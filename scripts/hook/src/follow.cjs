@@ -9,7 +9,8 @@ const { SECOND, describe, job, warn, within } = require('./plumbing.cjs');
 const { call } = require('./weir.cjs');
 
 /**
- * @typedef {{ ticket: string, response?: import('node:http').ServerResponse }} Delivery
+ * @typedef {import('node:http').ServerResponse} Response
+ * @typedef {{ ticket: string, response?: Response }} Delivery It has its response until a run takes it.
  * @typedef {{ id?: string, settings?: Record<string, any> }} Workflow
  * @typedef {{ ticket: string, status: string } & Record<string, unknown>} Report
  */
@@ -18,8 +19,8 @@ const REPORTS_PER_CALL = 500;
 const REPORTS_KEPT = 50000;
 
 const [major, minor] = n8nVersion.split('.').map(Number);
-/** Before 2.40, n8n keeps the settings object that it gave the hook. Later ones share it between runs, and take a new one back. */
-const stampInPlace = major < 2 || (major === 2 && minor < 40) || /^(true|1)$/i.test(env.N8N_PRE_EXECUTE_ERROR_CREATES_EXECUTION ?? '');
+/** Before 2.40, or with this setting, n8n calls the hook only once the run is under way. */
+const calledLate = major < 2 || (major === 2 && minor < 40) || /^(true|1)$/i.test(env.N8N_PRE_EXECUTE_ERROR_CREATES_EXECUTION ?? '');
 
 /** @type {AsyncLocalStorage<Delivery | undefined>} */
 const deliveries = new AsyncLocalStorage();
@@ -32,15 +33,26 @@ function watchRequests() {
     const ticket = request.headers['x-weir-ticket'];
     // A workflow that passed its headers on would have another one's run report for it.
     delete request.headers['x-weir-ticket'];
-    if (/^[\w-]{43}$/.test(ticket ?? '')) deliveries.enterWith({ ticket, response });
-    else if (deliveries.getStore()) deliveries.enterWith(undefined);
+    const delivery = /^[\w-]{43}$/.test(ticket ?? '') ? { ticket, response } : undefined;
+    if (delivery || deliveries.getStore()) deliveries.enterWith(delivery);
+    if (delivery && calledLate && env.EXECUTIONS_MODE !== 'queue') expectRun(delivery, response);
+  });
+}
+
+/** Tells Weir to wait, since n8n may answer before it calls the hook. @param {Delivery} delivery @param {Response} response */
+function expectRun(delivery, response) {
+  response.setHeader('x-weir-run', 'expected');
+  response.once('finish', () => {
+    if (!delivery.response || response.statusCode >= 300) return;
+    setTimeout(() => delivery.response && note({ ticket: delivery.ticket, status: 'unseen' }), 30 * SECOND).unref();
   });
 }
 
 /** Sets or clears the ticket that n8n hands back after the run. @param {Workflow} workflow @param {string} [weirTicket] */
 function stamp(workflow, weirTicket) {
   if (workflow.settings?.weirTicket === weirTicket) return;
-  workflow.settings = Object.assign(stampInPlace ? workflow.settings ?? {} : { ...workflow.settings }, { weirTicket });
+  // An n8n that calls late keeps the object that it gave. The others share it between runs, and take a new one back.
+  workflow.settings = Object.assign(calledLate ? workflow.settings ?? {} : { ...workflow.settings }, { weirTicket });
 }
 
 /**
@@ -52,10 +64,10 @@ function follow(workflow, mode) {
   // A request's context leaks into sub-workflows and timers, and a retry carries the old ticket.
   const delivery = mode === 'webhook' ? deliveries.getStore() : undefined;
   const response = delivery?.response;
-  if (!delivery || !response || response.headersSent) return void stamp(workflow);
+  if (!delivery || !response) return void stamp(workflow);
   delivery.response = undefined;
   stamp(workflow, delivery.ticket);
-  response.setHeader('x-weir-run', 'followed');
+  if (!response.headersSent) response.setHeader('x-weir-run', 'followed');
   return (projectId, rejected) => {
     if (rejected) stamp(workflow);
     if (response.headersSent) {

@@ -70,6 +70,19 @@ test('a rejection is marked, or reported if n8n has answered already', async (t)
   assert.deepEqual(await hook.reported(1), [{ ticket: ticket('b'), status: 'rejected', projectId: 'p1', workflowId: 'w1' }]);
 });
 
+test('an n8n that calls the hook after its answer is followed, and a run that never comes is reported', async (t) => {
+  const hook = await start(t, { env: { N8N_PRE_EXECUTE_ERROR_CREATES_EXECUTION: 'true' } });
+  const settings = {};
+  const send = await webhook(t, async ({ headers }, response) => {
+    response.end();
+    if (headers.run) await hook.pre({ id: 'w1', settings });
+  });
+  assert.equal((await send({ 'x-weir-ticket': ticket('a'), run: '1' })).headers.get('x-weir-run'), 'expected');
+  assert.equal(settings.weirTicket, ticket('a'));
+  await send({ 'x-weir-ticket': ticket('b') });
+  assert.deepEqual(await hook.reported(1), [{ ticket: ticket('b'), status: 'unseen' }]);
+});
+
 test('a report is kept until Weir takes it, and other runs are not reported', async (t) => {
   const hook = await start(t);
   hook.weir.answer.executions = () => ({ status: hook.weir.got.executions.length === 1 ? 503 : 204 });
