@@ -3,29 +3,11 @@ package limiter
 import (
 	"context"
 	"fmt"
-	"sync"
-	"time"
 )
 
 // maxCallSize bounds the runs in one call. With it, a round trip stays well
 // below the 8,000 values that Lua can unpack.
 const maxCallSize = 1000
-
-// call is one caller's runs on their way through the queues. One goroutine at
-// a time works on it; mu is only for the caller, who may stop waiting.
-type call struct {
-	runs []Run
-	// loadErr is set once a load for it has failed. A missing record then fails open.
-	loadErr error
-	done    chan struct{}
-	timer   *time.Timer
-
-	mu        sync.Mutex
-	decisions []Decision // a run is undecided while its Reason is empty
-	abandoned bool
-}
-
-var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1), timer: time.NewTimer(time.Hour)} }}
 
 // Admit decides one run, and counts it if it is allowed. It returns within the
 // timeout, or sooner if ctx ends; a run that failed open that way may still be counted, once.
@@ -54,30 +36,14 @@ func (l *Limiter) admit(ctx context.Context, runs []Run, decisions []Decision) {
 	if !open {
 		return
 	}
-	c := calls.Get().(*call)
-	c.runs, c.decisions, c.loadErr = append(c.runs[:0], runs...), append(c.decisions[:0], decisions...), nil
-	c.timer.Reset(l.config.Timeout)
+	c := l.calls.Get().(*call)
+	c.start(runs, decisions, l.config.Timeout)
 	if err := l.deciding.Add(c); err != nil {
 		c.fail(err)
 	}
-	var err error
-	select {
-	case <-c.done:
-		c.timer.Stop()
-		copy(decisions, c.decisions)
-		calls.Put(c)
-		return
-	case <-c.timer.C:
-		err = ErrTimeout
-	case <-ctx.Done():
-		c.timer.Stop()
-		err = ctx.Err()
+	if c.wait(ctx, decisions) {
+		l.calls.Put(c)
 	}
-	c.mu.Lock()
-	c.abandoned = true
-	copy(decisions, c.decisions)
-	c.mu.Unlock()
-	failUndecided(decisions, err)
 }
 
 // decideLocally settles the runs that need no store.
@@ -96,26 +62,4 @@ func (l *Limiter) decideLocally(run *Run, d *Decision) {
 			*d = failOpen(fmt.Errorf("%w: %w", ErrRedis, err))
 		}
 	}
-}
-
-func failUndecided(decisions []Decision, err error) {
-	for i := range decisions {
-		if decisions[i].Reason == "" {
-			decisions[i] = failOpen(err)
-		}
-	}
-}
-
-// fail ends the call, with its undecided runs failed open.
-func (c *call) fail(err error) {
-	c.mu.Lock()
-	failUndecided(c.decisions, err)
-	c.mu.Unlock()
-	c.done <- struct{}{}
-}
-
-func (c *call) wanted() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return !c.abandoned
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -191,4 +193,29 @@ func TestACallerThatGivesUpIsAnswered(t *testing.T) {
 	if d := r.Admit(ctx, p); !d.Allowed || !errors.Is(d.Err, context.DeadlineExceeded) {
 		t.Errorf("want the run allowed for the deadline, got %+v", d)
 	}
+}
+
+func TestABatchIsDecidedAsItsRunsWouldBeOneByOne(t *testing.T) {
+	onBothServers(t, func(t *testing.T, r *rig) {
+		random := rand.New(rand.NewPCG(7, 7))
+		for round := range 40 {
+			project, limit, used := fmt.Sprint("p", round), random.Int64N(900), int64(0)
+			r.set(project, weekly(limit))
+			var runs []limiter.Run
+			for range 3 {
+				run := limiter.Run{Project: project, Cost: 1 + random.Int64N(4), CheckOnly: random.IntN(4) == 0}
+				runs = append(runs, slices.Repeat([]limiter.Run{run}, random.IntN(300))...)
+			}
+			for i, d := range r.AdmitAll(context.Background(), runs) {
+				fits := used+runs[i].Cost <= limit
+				if fits && !runs[i].CheckOnly {
+					used += runs[i].Cost
+				}
+				if d.Allowed != fits || d.Usage(limiter.Weekly).Used != used {
+					t.Fatalf("round %d, run %d of cost %d: want allowed %v with %d of %d used, got %+v", round, i, runs[i].Cost, fits, used, limit, d)
+				}
+			}
+			r.wantSaved(project, used)
+		}
+	})
 }

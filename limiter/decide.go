@@ -31,7 +31,8 @@ type part struct {
 	rediskit.Call
 	projects []string
 	requests []string
-	runs     []byte
+	size     int    // runs
+	runs     []byte // as admit.lua takes them
 	verdicts string
 	records  []record
 }
@@ -71,7 +72,7 @@ func (r *round) reset(shards int) {
 	}
 	for i := range r.parts {
 		p := &r.parts[i]
-		p.projects, p.requests, p.runs, p.records = p.projects[:0], p.requests[:0], p.runs[:0], p.records[:0]
+		p.projects, p.requests, p.size, p.runs, p.records = p.projects[:0], p.requests[:0], 0, p.runs[:0], p.records[:0]
 	}
 }
 
@@ -94,11 +95,20 @@ func (l *Limiter) enter(r *round, c *call, rules *rules) {
 			p.requests = append(p.requests, s.requestKey(run))
 		}
 		passes := rules.mode == Monitor || rules.protected[run.Workflow]
-		r.slots = append(r.slots, slot{p, len(p.runs) / 8, project, passes})
+		r.slots = append(r.slots, slot{p, p.size, project, passes})
 		key, cost := project+2, max(run.Cost, 1)
-		p.runs = append(p.runs, byte(key>>8), byte(key), byte(cost>>16), byte(cost>>8), byte(cost),
-			flag(!run.CheckOnly), flag(passes), flag(run.RequestID != ""))
+		p.add([...]byte{byte(key >> 8), byte(key), byte(cost >> 16), byte(cost >> 8), byte(cost), flag(!run.CheckOnly), flag(passes), flag(run.RequestID != "")})
 		r.size++
+	}
+}
+
+// add appends a run, or counts it as a repeat of the one before, which spares the script its work on a busy project.
+func (p *part) add(run [8]byte) {
+	p.size++
+	if last := len(p.runs) - 1; last > 0 && run[7] == 0 && p.runs[last] < 255 && [8]byte(p.runs[last-8:]) == run {
+		p.runs[last]++
+	} else {
+		p.runs = append(append(p.runs, run[:]...), 1)
 	}
 }
 
@@ -118,6 +128,13 @@ func (l *Limiter) play(r *round, rules *rules) {
 	slots := r.slots
 	for _, c := range r.calls {
 		slots = l.answer(r, c, slots)
+	}
+	for i := range r.parts {
+		for j, p := 0, &r.parts[i]; j < len(p.records); j++ {
+			if rec := &p.records[j]; rec.grown {
+				r.counted = append(r.counted, Segment{p.projects[j], rec.day, rec.epoch, rec.n})
+			}
+		}
 	}
 	l.memory.remember(underWay, r.counted)
 	for _, c := range r.calls {
@@ -190,9 +207,6 @@ func (l *Limiter) answer(r *round, c *call, slots []slot) []slot {
 		default:
 			rec := &s.part.records[s.project]
 			l.explain(d, &c.runs[i], rec, s.part.verdicts[s.run], s.passes)
-			if d.Counted {
-				r.counted = append(r.counted, Segment{d.project, rec.day, rec.epoch, rec.n})
-			}
 		}
 	}
 	return slots
@@ -215,7 +229,7 @@ func (l *Limiter) explain(d *Decision, run *Run, rec *record, verdict byte, pass
 		}
 	}
 	if d.Counted {
-		rec.n += cost
+		rec.n, rec.grown = rec.n+cost, true
 	}
 	switch {
 	case verdict == verdictDuplicate:
@@ -225,13 +239,4 @@ func (l *Limiter) explain(d *Decision, run *Run, rec *record, verdict byte, pass
 	case d.breached != 0:
 		d.Reason = SoftLimit
 	}
-}
-
-func (c *call) waitsForLoad() bool {
-	for i := range c.decisions {
-		if c.decisions[i].Reason == "" {
-			return true
-		}
-	}
-	return false
 }

@@ -54,6 +54,7 @@ type Limiter struct {
 	rules    atomic.Pointer[rules]
 	memory   memory
 
+	calls        sync.Pool
 	deciding     *batch.Queue[*call]
 	loading      *batch.Queue[*call]
 	storeBreaker *breaker
@@ -76,6 +77,7 @@ func New(config Config) *Limiter {
 		memory:   memory{segments: map[string][]Segment{}, calls: map[chan struct{}]struct{}{}},
 	}
 	l.ctx, l.stop = context.WithCancel(context.Background())
+	l.calls.New = newCall
 	l.SetRules(Rules{})
 	l.makeShards()
 	l.storeBreaker = l.newBreaker(func(ctx context.Context) error {

@@ -12,6 +12,7 @@ type record struct {
 	ticket string // the generation field, which is a ticket during a load
 	exists bool
 	n      int64
+	grown  bool // n has grown since the record was read
 	epoch  int64
 	day    Day
 	soft   bool

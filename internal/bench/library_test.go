@@ -22,8 +22,8 @@ import (
 func BenchmarkLibrary(b *testing.B) {
 	ctx, ids, s := context.Background(), projectIDs(projects), newStores(b)
 	s.limit(ids)
-	client := redis.NewClient(&redis.Options{Addr: s.redis.Addr, ContextTimeoutEnabled: true})
-	peers := redis.NewClient(&redis.Options{Addr: s.redis.Addr, PoolSize: callers})
+	client := redis.NewClient(&redis.Options{Addr: s.redis.Addr, Protocol: 2, ContextTimeoutEnabled: true})
+	peers := redis.NewClient(&redis.Options{Addr: s.redis.Addr, Protocol: 2, PoolSize: callers})
 	b.Cleanup(func() { _, _ = client.Close(), peers.Close() })
 
 	store := persist.NewStore(s.pool)

@@ -48,13 +48,14 @@ func Ping(ctx context.Context, client redis.UniversalClient) error {
 var errScheme = errors.New("must start with redis://, redis+sentinel:// or redis+cluster://, or a rediss form of one")
 
 // In all three, deadlines come from the caller's context, and a dead server is reported at once.
+// RESP2 spares each call a look for pushed messages.
 
 func openServer(u *url.URL) (redis.UniversalClient, error) {
 	o, err := redis.ParseURL(u.String())
 	if err != nil {
 		return nil, err
 	}
-	o.ContextTimeoutEnabled, o.DialerRetries, o.DialTimeout, o.MaxRetries = true, 1, dialTimeout, -1
+	o.Protocol, o.ContextTimeoutEnabled, o.DialerRetries, o.DialTimeout, o.MaxRetries = 2, true, 1, dialTimeout, -1
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return redis.NewClient(o), nil
 }
@@ -67,7 +68,7 @@ func openSentinel(u *url.URL) (redis.UniversalClient, error) {
 	if o.MasterName == "" {
 		return nil, errors.New("needs ?master_name=")
 	}
-	o.ContextTimeoutEnabled, o.DialerRetries, o.DialTimeout, o.MaxRetries = true, 1, dialTimeout, -1
+	o.Protocol, o.ContextTimeoutEnabled, o.DialerRetries, o.DialTimeout, o.MaxRetries = 2, true, 1, dialTimeout, -1
 	return redis.NewFailoverClient(o), nil
 }
 
@@ -76,7 +77,7 @@ func openCluster(u *url.URL) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.ContextTimeoutEnabled, o.DialerRetries, o.DialTimeout = true, 1, dialTimeout
+	o.Protocol, o.ContextTimeoutEnabled, o.DialerRetries, o.DialTimeout = 2, true, 1, dialTimeout
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return redis.NewClusterClient(o), nil
 }

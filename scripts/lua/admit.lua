@@ -2,8 +2,8 @@
 --
 -- KEYS  the dirty set; the projects' records; a key for each run with a request id
 -- ARGV  1    the number of records
---       2    the runs, 8 bytes each: record (2, an index into KEYS), cost (3), and whether it
---            counts, whether it passes any limit, and whether it has a request id
+--       2    the runs, 9 bytes each: record (2, an index into KEYS), cost (3), whether it counts,
+--            whether it passes any limit, whether it has a request id, and how often it comes in a row
 --       3, 4 the version of the defaults, and the defaults as ";type=stop caps" for each type
 --       5…   the start of a day, then for it and each next day: "day nexts", its end
 -- Reply lines: the time as "seconds microseconds"; a verdict letter per run (Counted,
@@ -69,22 +69,25 @@ end
 
 local runs, verdicts, granted = ARGV[2], {}, {}
 local request = last
-for i = 1, #runs / 8 do
-  local k1, k2, c1, c2, c3, counts, passes, has_id = byte(runs, i * 8 - 7, i * 8)
+for i = 1, #runs / 9 do
+  local k1, k2, c1, c2, c3, counts, passes, has_id, times = byte(runs, i * 9 - 8, i * 9)
   local k, cost = k1 * 256 + k2, c1 * 65536 + c2 * 256 + c3
+  local verdict, fit = 'C', times
   request = request + has_id
   if not n[k] then
-    verdicts[i] = 'M'
+    verdict = 'M'
   elseif has_id == 1 and (held[request] or granted[KEYS[request]]) then
-    verdicts[i] = 'D'
+    verdict = 'D'
   elseif passes == 0 and room[k] and n[k] + cost > room[k] then
-    verdicts[i] = 'R'
+    verdict = 'R'
   elseif counts == 0 then
-    verdicts[i] = 'A'
+    verdict = 'A'
   else
-    verdicts[i], n[k], changed[k] = 'C', n[k] + cost, true
+    if passes == 0 and room[k] and n[k] + cost * times > room[k] then fit = math.floor((room[k] - n[k]) / cost) end
+    n[k], changed[k] = n[k] + cost * fit, true
     if has_id == 1 then granted[KEYS[request]] = true end
   end
+  verdicts[i] = times == 1 and verdict or string.rep(verdict, fit) .. string.rep('R', times - fit)
 end
 reply[2] = concat(verdicts)
 
