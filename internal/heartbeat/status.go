@@ -24,10 +24,19 @@ var conditions = []struct {
 	{"silent", func(p *Process) bool { return p.State == Silent }, ""},
 	{"untested_version", func(p *Process) bool { return p.State == Live && !slices.Contains(TestedVersions, p.N8nVersion) },
 		"this n8n version is untested (tested: " + strings.Join(TestedVersions, ", ") + "); check that a limit still stops a run"},
-	{"no_durable_cursors", func(p *Process) bool { return p.State == Live && !p.DurableCursors },
+	{"no_durable_cursors", func(p *Process) bool { return p.State == Live && !p.DurableCursors && !p.callsHookLate() },
 		"durable cursors are off, so a rejected polling trigger loses its items"},
+	{"unchecked_polls", func(p *Process) bool { return p.State == Live && p.DurableCursors && p.callsHookLate() },
+		"before n8n 2.40, durable cursors keep polling triggers from being checked or counted; upgrade n8n"},
 	{"not_enforcing", func(p *Process) bool { return p.State == Live && !p.Enforcing },
 		"RATE_LIMIT_ENFORCEMENT_ENABLED=false there, so its runs are neither checked nor counted"},
+}
+
+// callsHookLate reports an n8n before 2.40, which calls the hook only once it has recorded the execution.
+func (id Identity) callsHookLate() bool {
+	var major, minor int
+	_, err := fmt.Sscanf(id.N8nVersion, "%d.%d", &major, &minor)
+	return err == nil && slices.Compare([]int{major, minor}, []int{2, 40}) < 0
 }
 
 // Overview is who is running.

@@ -68,6 +68,9 @@ func Start(t testing.TB, options Options) *N8N {
 	t.Helper()
 	env := baseEnv(t)
 	n := &N8N{Env: env}
+	if options.Version != Old { // which would take a polled run for a resumed one, and hide it from the hook
+		env["N8N_POLLER_DURABLE_CURSORS_ENABLED"], env["N8N_SCHEDULER_ENABLED"], env["N8N_SCHEDULER_POLL_TRIGGERS_ENABLED"] = "true", "true", "true"
+	}
 	commands := []string{"start"}
 	if options.Queue {
 		commands = append(commands, "webhook", "worker")
@@ -159,7 +162,6 @@ func baseEnv(t testing.TB) map[string]string {
 
 		"NODE_ENV": "production", "N8N_ENCRYPTION_KEY": "only-for-tests",
 		"N8N_LISTEN_ADDRESS": "127.0.0.1", "N8N_WORKER_SERVER_ADDRESS": "127.0.0.1",
-		"N8N_POLLER_DURABLE_CURSORS_ENABLED": "true", "N8N_SCHEDULER_ENABLED": "true", "N8N_SCHEDULER_POLL_TRIGGERS_ENABLED": "true",
 		// These modules, and most of the features below, call home.
 		"N8N_DISABLED_MODULES": "mcp-registry,community-packages,instance-ai,chat-hub",
 	}

@@ -223,6 +223,15 @@ func (s stack) outage(t *testing.T) {
 		settled(t, u, id, "error", 1)
 	}
 	must(t, errors.Join(equal("runs witnessed", calls, len(witness.Visits())), equal("runs counted", 0, s.weir.counted(t, u))))
+	testenv.Eventually(t, func() error {
+		var history struct{ Data []struct{ FailedOpen int } }
+		testenv.Call(t, "GET", s.weir.URL+"/ui-api/admin/projects/"+u.ProjectID+"/usage?period=yearly", testenv.AdminToken, nil, &history)
+		unchecked := 0
+		for _, year := range history.Data {
+			unchecked += year.FailedOpen
+		}
+		return equal("runs that Weir has learnt went unchecked", calls, unchecked)
+	})
 }
 
 func (s stack) lifetime(t *testing.T) {
@@ -237,7 +246,7 @@ func (s stack) lifetime(t *testing.T) {
 	}
 	for _, role := range roles {
 		for _, stopping := range []bool{false, true} {
-			if want := (beat{role, s.version, "1", true, true, stopping}); !slices.Contains(beats, want) {
+			if want := (beat{role, s.version, "1", s.version == New, true, stopping}); !slices.Contains(beats, want) {
 				t.Errorf("want the heartbeat %+v among %+v", want, slices.Compact(beats))
 			}
 		}
