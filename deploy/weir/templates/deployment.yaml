@@ -35,7 +35,8 @@ spec:
           envFrom:
             - secretRef: {name: {{ quote .Values.secretName }}}
           env:
-            {{- range $name, $value := merge (dict "WEIR_LISTEN" ":8080" "WEIR_INGRESS_LISTEN" ":8081") .Values.env }}
+            {{- $defaults := dict "WEIR_API_URL" (printf "http://%s.%s.svc:8080" .Release.Name .Release.Namespace) }}
+            {{- range $name, $value := mergeOverwrite $defaults .Values.env (dict "WEIR_LISTEN" ":8080" "WEIR_INGRESS_LISTEN" ":8081") }}
             {{- /* toJson, since quote prints a large number as 1e+06. */}}
             - {name: {{ quote $name }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}}
             {{- end }}
