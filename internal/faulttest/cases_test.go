@@ -101,6 +101,18 @@ func TestRedisCoversAKilledReplica(t *testing.T) {
 	s.holds("p", 5)
 }
 
+func TestAFullRedisStillHasItsCountsSaved(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{replicas: 1, env: unflushed})
+	s.expect(0, "p", 5, limiter.OK)
+	tell(t, s.redis, "config", "set", "maxmemory", "1")
+	s.expect(0, "p", 1, limiter.FailOpen)
+	equal(t, "weir_store_up", s.metric(0, `weir_store_up{store="redis"}`), 1)
+	s.replicas[0].Kill()
+	s.command("flush")
+	s.holds("p", 5)
+}
+
 func TestASilentRedisHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, setup{replicas: 1, env: impatient})

@@ -71,11 +71,6 @@ func TestTheLedgerBalancesAfterAMixOfFaults(t *testing.T) {
 
 func (l *ledger) anyReplica() *testenv.Weir { return l.replicas[l.random.IntN(len(l.replicas))] }
 
-func (l *ledger) tellRedis(args ...any) {
-	l.Helper()
-	must(l, l.redis.Client.Do(l.Context(), args...).Err())
-}
-
 func killReplica(l *ledger) {
 	replica := l.anyReplica()
 	replica.Kill()
@@ -127,14 +122,14 @@ func killRedis(l *ledger) {
 
 func wipeRedis(l *ledger) {
 	for range 3 {
-		l.tellRedis("flushall")
+		tell(l.T, l.redis, "flushall")
 		l.await(&l.answers)
 	}
 }
 
 // Of the runs after the snapshot, some are flushed and some only remembered.
 func restoreRedis(l *ledger) {
-	l.tellRedis("save")
+	tell(l.T, l.redis, "save")
 	l.flushed()
 	l.await(&l.counted)
 	killRedis(l)
@@ -142,7 +137,7 @@ func restoreRedis(l *ledger) {
 
 // Another user of the server writes more than fits.
 func evict(l *ledger) {
-	l.tellRedis("config", "set", "maxmemory-policy", "allkeys-random", "maxmemory", "4mb")
+	tell(l.T, l.redis, "config", "set", "maxmemory-policy", "allkeys-random", "maxmemory", "4mb")
 	ballast := make([]byte, 64<<10)
 	want := l.metric(0, "weir_reloads_total") + 10
 	until(l, "evicted records have been loaded again", func() bool {
@@ -151,13 +146,13 @@ func evict(l *ledger) {
 		}
 		return l.metric(0, "weir_reloads_total") >= want
 	})
-	l.tellRedis("config", "set", "maxmemory-policy", "noeviction", "maxmemory", "0")
+	tell(l.T, l.redis, "config", "set", "maxmemory-policy", "noeviction", "maxmemory", "0")
 }
 
 func exhaustMemory(l *ledger) {
-	l.tellRedis("config", "set", "maxmemory", "1")
+	tell(l.T, l.redis, "config", "set", "maxmemory", "1")
 	l.await(&l.failedOpen)
-	l.tellRedis("config", "set", "maxmemory", "0")
+	tell(l.T, l.redis, "config", "set", "maxmemory", "0")
 }
 
 func freezeRedis(l *ledger) {
@@ -168,7 +163,7 @@ func freezeRedis(l *ledger) {
 
 func flushScripts(l *ledger) {
 	for range 3 {
-		l.tellRedis("script", "flush")
+		tell(l.T, l.redis, "script", "flush")
 		l.await(&l.answers)
 	}
 }

@@ -27,8 +27,11 @@ func TestMain(m *testing.M) {
 		size.seed = seed
 	}
 	fmt.Printf("WEIR_TEST_SEED=%d\n", size.seed)
-	for name, value := range map[string]any{"seed": size.seed, "checks": size.histories, "steps": 60, "nofailfile": true} {
-		if err := flag.Set("rapid."+name, fmt.Sprint(value)); err != nil {
+	// The command line overrides these. The tests mostly wait, so more run at once than there are processors.
+	for name, value := range map[string]any{
+		"test.parallel": 6, "rapid.seed": size.seed, "rapid.checks": size.histories, "rapid.steps": 60, "rapid.nofailfile": true,
+	} {
+		if err := flag.Set(name, fmt.Sprint(value)); err != nil {
 			panic(err)
 		}
 	}

@@ -45,7 +45,7 @@ func TestSentinelFailsOver(t *testing.T) {
 	for range 3 {
 		config := filepath.Join(t.TempDir(), "sentinel.conf")
 		must(t, os.WriteFile(config, fmt.Appendf(nil,
-			"sentinel monitor m 127.0.0.1 %s 2\nsentinel down-after-milliseconds m 1500\nsentinel failover-timeout m 3000\n", portOf(master)), 0o600))
+			"sentinel monitor m 127.0.0.1 %s 2\nsentinel down-after-milliseconds m 3000\nsentinel failover-timeout m 3000\n", portOf(master)), 0o600))
 		until(t, "the standby is in step", func() bool { return reports(t, standby, "master_link_status:up", "info", "replication") })
 		sentinels = append(sentinels, testenv.NewSentinel(t, config))
 	}
