@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	fmt.Printf("WEIR_TEST_SEED=%d\n", size.seed)
 	// The command line overrides these. The tests mostly wait, so more run at once than there are processors.
 	for name, value := range map[string]any{
-		"test.parallel": 6, "rapid.seed": size.seed, "rapid.checks": size.histories, "rapid.steps": 60, "rapid.nofailfile": true,
+		"test.parallel": 4, "rapid.seed": size.seed, "rapid.checks": size.histories, "rapid.steps": 60, "rapid.nofailfile": true,
 	} {
 		if err := flag.Set(name, fmt.Sprint(value)); err != nil {
 			panic(err)

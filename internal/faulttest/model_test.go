@@ -115,7 +115,13 @@ func (m *model) pick(t *rapid.T) (*replica, string) {
 func (m *model) admit(t *rapid.T) {
 	p, project := m.pick(t)
 	run := limiter.Run{Project: project, Cost: rapid.Int64Range(1, 3).Draw(t, "cost"), CheckOnly: rapid.IntRange(0, 5).Draw(t, "check") == 5}
-	c, d := m.counters[project], p.Admit(m.Context(), run)
+	for _, d := range p.AdmitAll(m.Context(), slices.Repeat([]limiter.Run{run}, max(1, rapid.IntRange(-2, 4).Draw(t, "times")))) {
+		m.compare(t, run, d)
+	}
+}
+
+func (m *model) compare(t *rapid.T, run limiter.Run, d limiter.Decision) {
+	c := m.counters[run.Project]
 	t.Logf("%+v: %s", run, d.Reason)
 	must(t, d.Err)
 	if allowed := c.allows(run.Cost, m.today(), m.defaults); allowed || !m.behind {

@@ -31,9 +31,12 @@ type setup struct {
 	env         map[string]string
 }
 
+// patient is a timeout that a busy machine never meets.
+const patient = "20s"
+
 // Settings for a setup.
 var (
-	// impatient suits tests that wait for a timeout. The others set one that a busy machine never meets.
+	// impatient suits tests that wait for a timeout.
 	impatient = map[string]string{"WEIR_DECISION_TIMEOUT": "500ms"}
 	unflushed = map[string]string{"WEIR_FLUSH_INTERVAL": "1h"}
 )
@@ -76,7 +79,7 @@ func newSite(t *testing.T, with setup) *site {
 
 	s.env = map[string]string{
 		"CUSTOM_DATABASE_URL": database.String(), "REDIS_URL": with.redisURL, "WEIR_FLUSH_INTERVAL": "1s",
-		"WEIR_DECISION_TIMEOUT": "20s", "RATE_LIMIT_TIMEZONE": "Site", "ZONEINFO": zoneShowing(t, noon),
+		"WEIR_DECISION_TIMEOUT": patient, "RATE_LIMIT_TIMEZONE": "Site", "ZONEINFO": zoneShowing(t, noon),
 		"GORACE": "atexit_sleep_ms=0",
 	}
 	maps.Copy(s.env, with.env)
@@ -183,6 +186,7 @@ func (s *site) command(args ...string) {
 	for name, value := range s.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	cmd.Env = append(cmd.Env, "WEIR_DECISION_TIMEOUT="+patient)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		s.Fatalf("weir %v: %v\n%s", args, err, output)
 	}

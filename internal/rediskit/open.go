@@ -11,7 +11,8 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-const dialTimeout = time.Second
+// dialTimeout includes the TLS handshake. No decision waits for it, since each has a deadline of its own.
+const dialTimeout = 5 * time.Second
 
 // Open returns a client for a redis://, redis+sentinel:// or redis+cluster:// URL,
 // or a rediss form of one. It does not connect. Its errors never repeat the URL,
