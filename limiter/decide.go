@@ -127,7 +127,7 @@ func (l *Limiter) play(r *round, rules *rules) {
 	// Counts are remembered before any caller hears of them.
 	slots := r.slots
 	for _, c := range r.calls {
-		slots = l.answer(r, c, slots)
+		slots = l.answer(c, slots)
 	}
 	for i := range r.parts {
 		for j, p := 0, &r.parts[i]; j < len(p.records); j++ {
@@ -186,7 +186,7 @@ func (l *Limiter) send(ctx context.Context, r *round, rules *rules) {
 }
 
 // answer writes the decisions of one call, and returns the slots of the calls after it.
-func (l *Limiter) answer(r *round, c *call, slots []slot) []slot {
+func (l *Limiter) answer(c *call, slots []slot) []slot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range c.runs {
