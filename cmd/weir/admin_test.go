@@ -26,7 +26,7 @@ func TestAnAdminsTasksEachHaveACommand(t *testing.T) {
 	sh.prints("top-ups list p", year, "admin token")
 	sh.prints("top-ups remove p 1", "removed")
 	sh.prints("protected add w", "is protected")
-	sh.prints("protected", "WORKFLOW\nw")
+	sh.prints("protected", "WORKFLOW w")
 	sh.prints("protected remove w", "no longer")
 	sh.prints("enforcement monitor", "none is stopped")
 	sh.prints("enforcement", "monitor")

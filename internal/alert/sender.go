@@ -105,10 +105,12 @@ func (s *Sender) round(ctx context.Context) (more bool, err error) {
 
 // No error repeats the URL, which may hold a secret.
 func (s *Sender) post(ctx context.Context, a queued) error {
-	body, err := json.Marshal(map[string]any{"type": "quota.threshold", "timestamp": a.CreatedAt.UTC(), "data": a.Data})
-	if err != nil {
+	// The body is as JSON.stringify would write it, since the n8n workflow checks the signature against that.
+	var text bytes.Buffer
+	if err := json.Compact(&text, a.Data); err != nil {
 		return err
 	}
+	body := fmt.Appendf(nil, `{"type":"quota.threshold","timestamp":%q,"data":%s}`, a.CreatedAt.UTC().Format(time.RFC3339), &text)
 	id, now := "msg_"+a.MessageID, time.Now()
 	signature, err := s.signer.Sign(id, now, body)
 	if err != nil {

@@ -58,6 +58,9 @@ func TestTheAlertWorkflowRunsInABlockedProjectAndTakesOnlySignedAlerts(t *testin
 	id := importAlertReceiver(t, n.Owner, witness)
 	n.Owner.Publish(t, Chain("work", OnWebhook("work")))
 	w.limit(t, n.Owner, 1, "hard_stop")
+	// The name is part of what is signed, so it has whatever two JSON writers could disagree on.
+	awkward := object{"projects": []object{{"id": n.Owner.ProjectID, "type": "personal", "name": "Zoë <&> \"\\/\n\x01\x7f\u2028😀"}}}
+	testenv.Call(t, "PUT", w.URL+"/v1/directory", testenv.HookToken, awkward, nil)
 	testenv.Eventually(t, func() error { return equal("status of a run", http.StatusTooManyRequests, n.Webhook(t, "work").Status) })
 
 	status := func(want string) {
@@ -80,7 +83,7 @@ func TestTheAlertWorkflowRunsInABlockedProjectAndTakesOnlySignedAlerts(t *testin
 	must(t, equal("status of an unprotected run", http.StatusTooManyRequests, n.Webhook(t, "work").Status))
 
 	post := func(key string, at time.Time) int {
-		body := `{ "data": {"projectName": "Zoë \"Z\""} }`
+		body := `{"data":{"projectName":"Other"}}`
 		signer, err := webhooks.NewWebhookRaw([]byte(key))
 		must(t, err)
 		signature, err := signer.Sign("msg_1", at, []byte(body))
