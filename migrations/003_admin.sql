@@ -95,6 +95,8 @@ CREATE TABLE weir_alert_marks (
 CREATE TABLE weir_alerts (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     message_id uuid  NOT NULL DEFAULT gen_random_uuid(),
+    type       text  NOT NULL DEFAULT 'quota.threshold',
+    -- Alerts that share these two are sent in order. Other types put their subject and their type here.
     project_id text COLLATE "C" NOT NULL,
     period_key text COLLATE "C" NOT NULL,
     data       jsonb NOT NULL,

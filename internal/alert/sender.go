@@ -62,6 +62,7 @@ func (s *Sender) Close() { s.client.CloseIdleConnections() }
 type queued struct {
 	ID        int64
 	MessageID string
+	Type      string
 	CreatedAt time.Time
 	Data      json.RawMessage
 }
@@ -73,7 +74,7 @@ const claimSQL = `
 		SELECT id FROM weir_alerts a WHERE due_at <= now()
 		AND NOT EXISTS (SELECT FROM weir_alerts b WHERE (b.project_id, b.period_key) = (a.project_id, a.period_key) AND b.id < a.id OFFSET 0)
 		ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED))
-	RETURNING id, message_id::text, created_at, data`
+	RETURNING id, message_id::text, type, created_at, data`
 
 // Send posts the alerts that are due, until none is left or the receiver takes none of a round.
 // A round that has begun is finished even if ctx ends, so that a shutdown repeats no alert.
@@ -110,7 +111,7 @@ func (s *Sender) post(ctx context.Context, a queued) error {
 	if err := json.Compact(&text, a.Data); err != nil {
 		return err
 	}
-	body := fmt.Appendf(nil, `{"type":"quota.threshold","timestamp":%q,"data":%s}`, a.CreatedAt.UTC().Format(time.RFC3339), &text)
+	body := fmt.Appendf(nil, `{"type":%q,"timestamp":%q,"data":%s}`, a.Type, a.CreatedAt.UTC().Format(time.RFC3339), &text)
 	id, now := "msg_"+a.MessageID, time.Now()
 	signature, err := s.signer.Sign(id, now, body)
 	if err != nil {

@@ -73,6 +73,8 @@ type Dispatcher struct {
 	shares      fair.Shares
 	sharesRound event.ID
 	fronts      map[lane]time.Time
+	listed      []lane
+	listedUntil time.Time
 	sweptAt     time.Time
 }
 

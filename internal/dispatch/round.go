@@ -19,6 +19,12 @@ import (
 // maxStep bounds the events that one statement moves, and so the time for which the lock is held.
 const maxStep = 1024
 
+// A round that claims busyRound events keeps its list of lanes for listingLasts.
+const (
+	busyRound    = 64
+	listingLasts = 25 * time.Millisecond
+)
+
 // planSQL holds every statement of a transaction to index look-ups, planned once. A queue's
 // statistics are always out of date. A plain index scan also marks the dead entries that it meets.
 const planSQL = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
@@ -46,6 +52,7 @@ type round struct {
 	now      time.Time
 	snapshot *catalog.Snapshot
 	waiting  []lane
+	relisted bool
 	active   map[lane]int
 	gates    gates
 
@@ -74,6 +81,7 @@ func (r *round) run(ctx context.Context) error {
 			return err
 		}
 	}
+	r.keepListing()
 	r.gates.save(&b)
 	b.Queue(`COMMIT`)
 	if err := r.conn.SendBatch(ctx, &b).Close(); err != nil {
@@ -106,7 +114,11 @@ func (r *round) open(ctx context.Context) (err error) {
 		(SELECT shares FROM weir_shares WHERE round <> $2) FROM weir_catalog`, maxStep, r.sharesRound).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&r.now, &version, &moreKeys, &nextRetry, &shares) })
 	r.active, r.gates = countActive(&b), loadGates(&b)
-	listLanes(&b, event.ForTurn, &r.waiting)
+	if r.relisted = time.Now().After(r.listedUntil); r.relisted {
+		listLanes(&b, event.ForTurn, &r.waiting)
+	} else {
+		r.waiting, r.pause = r.listed, listingLasts
+	}
 	if err := r.conn.SendBatch(ctx, &b).Close(); err != nil {
 		return fmt.Errorf("open round: %w", err)
 	}
@@ -124,6 +136,17 @@ func (r *round) open(ctx context.Context) (err error) {
 	}
 	r.snapshot, err = r.opts.Catalog.At(ctx, r.conn, version)
 	return err
+}
+
+// keepListing lets the next rounds reuse the list of waiting lanes, but only while slots turn
+// over so fast that a new lane loses no more than listingLasts by it.
+func (r *round) keepListing() {
+	switch {
+	case len(r.claimed) < busyRound:
+		r.listed, r.listedUntil = nil, time.Time{}
+	case r.relisted:
+		r.listed, r.listedUntil = r.waiting, time.Now().Add(listingLasts)
+	}
 }
 
 func (r *round) wakeAt(at time.Time) { r.pause = min(r.pause, max(at.Sub(r.now), 0)) }

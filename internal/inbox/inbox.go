@@ -96,15 +96,6 @@ func (in *Inbox) Prune(ctx context.Context) error {
 	return err
 }
 
-// Escalate raises the events that have been in review for too long.
-func (in *Inbox) Escalate(ctx context.Context) error {
-	overdue, err := in.Review.Escalate(ctx)
-	for _, e := range overdue {
-		in.opts.Log.Error("events have been in the review queue for too long", "source", e.Source, "tenant", e.TenantID, "owner", e.Owner, "count", e.Events)
-	}
-	return err
-}
-
 // Close stores the events that are queued. Drain the Dispatcher first, or deliveries in flight are cut off.
 func (in *Inbox) Close() {
 	in.Ingress.Close()

@@ -3,43 +3,78 @@ package review
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir-limiter/weir/internal/alert"
 	"github.com/weir-limiter/weir/internal/event"
 )
 
-// Escalation is some events of one source and owner that have been in review for too long.
-type Escalation struct {
-	Source, TenantID, Owner string
-	Events                  int
+// quietFor is the least time between one replica's escalations for a source, so that a stream of failures is not a stream of alerts.
+const quietFor = 15 * time.Minute
+
+// escalation is some events of one source and owner that have been in review for too long.
+type escalation struct {
+	Source   string `json:"source"`
+	TenantID string `json:"tenantId"`
+	Owner    string `json:"owner"`
+	Events   int    `json:"events"`
 }
 
-// Escalate marks the events that have been in review past their source's escalateAfter.
-// Each is returned once, to one replica.
-func (q Queue) Escalate(ctx context.Context) ([]Escalation, error) {
-	snapshot, err := q.Catalog.Current(ctx)
+// Escalator raises the events that nobody has decided. It is for one goroutine.
+type Escalator struct {
+	Queue Queue
+	// Alerts says that there is a receiver of alerts. Otherwise the log, the status and the metrics tell.
+	Alerts bool
+	Log    *slog.Logger
+
+	raisedAt map[string]time.Time
+}
+
+const escalateSQL = `
+	WITH marked AS (
+		UPDATE weir_event_states SET escalated = true WHERE id = ANY (ARRAY(
+			SELECT id FROM weir_event_states
+			WHERE status IN ('failed', 'unknown', 'expired') AND escalated = false
+			  AND ended_at < now() - ($1::jsonb ->> source)::float * interval '1 s' FOR UPDATE SKIP LOCKED))
+		RETURNING source, tenant_id, owner)
+	SELECT source, tenant_id, coalesce(owner, ''), count(*) FROM marked GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`
+
+// Run marks the events that have been in review past their source's escalateAfter, and tells of each once.
+func (e *Escalator) Run(ctx context.Context) error {
+	snapshot, err := e.Queue.Catalog.Current(ctx)
 	if err != nil || len(snapshot.Sources) == 0 {
-		return nil, err
+		return err
 	}
 	patience := map[string]float64{}
 	for name, src := range snapshot.Sources {
-		patience[name] = src.EscalateAfter.Value().Seconds()
+		if time.Since(e.raisedAt[name]) > quietFor {
+			patience[name] = src.EscalateAfter.Value().Seconds()
+		}
 	}
-	rows, _ := q.Pool.Query(ctx, `WITH marked AS (
-			UPDATE weir_event_states SET escalated = true WHERE id = ANY (ARRAY(
-				SELECT id FROM weir_event_states
-				WHERE status IN ('failed', 'unknown', 'expired') AND escalated = false
-				  AND ended_at < now() - coalesce(($1::jsonb -> source)::float, 0) * interval '1 s'
-				LIMIT 10000 FOR UPDATE SKIP LOCKED))
-			RETURNING source, tenant_id, owner)
-		SELECT source, tenant_id, coalesce(owner, ''), count(*) FROM marked GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, patience)
-	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Escalation])
+	var found []escalation
+	err = pgx.BeginFunc(ctx, e.Queue.Pool, func(tx pgx.Tx) (err error) {
+		rows, _ := tx.Query(ctx, escalateSQL, patience)
+		found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[escalation])
+		for i, f := range found {
+			found[i].Owner = event.Owner(f.Owner, snapshot.Sources[f.Source], f.TenantID)
+			if e.Alerts && err == nil {
+				err = alert.Queue(ctx, tx, "event.escalated", f.Source, found[i])
+			}
+		}
+		return err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("escalate events: %w", err)
+		return fmt.Errorf("escalate events: %w", err)
 	}
-	for i, e := range found {
-		found[i].Owner = event.Owner(e.Owner, snapshot.Sources[e.Source], e.TenantID)
+	if e.raisedAt == nil {
+		e.raisedAt = map[string]time.Time{}
 	}
-	return found, nil
+	for _, f := range found {
+		e.raisedAt[f.Source] = time.Now()
+		e.Log.Error("events have been in the review queue for too long", "source", f.Source, "tenant", f.TenantID, "owner", f.Owner, "count", f.Events)
+	}
+	return nil
 }

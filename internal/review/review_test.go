@@ -74,7 +74,8 @@ func TestDecisionsByFilterTouchOnlyWhatMatches(t *testing.T) {
 
 func TestAnEventInReviewHasAnOwnerAndEscalates(t *testing.T) {
 	t.Parallel()
-	in := inboxtest.Start(t, nil)
+	receiver := inboxtest.NewTarget(t)
+	in := inboxtest.Start(t, map[string]string{"WEIR_ALERT_URL": receiver.URL, "WEIR_ALERT_SECRET": "whsec_" + strings.Repeat("A", 32)})
 	in.Source("s", `{"owner": "billing"}`)
 	old := ending(in, "s", 500, "failed")
 	in.Admin("POST", "/events/"+old+"/assign", `{"owner": "dana"}`).Has("owner", "dana")
@@ -83,6 +84,9 @@ func TestAnEventInReviewHasAnOwnerAndEscalates(t *testing.T) {
 	fresh := ending(in, "s", 500, "failed")
 	if e := in.Event(old, "failed", "escalated", "true"); e.Get("ageSeconds").Int() < 7200 || e.Get("nextStep").Str == "" {
 		t.Errorf("want an age and a next step, got %s", e.Body)
+	}
+	if got := receiver.Await(1)[0].Body; !strings.Contains(got, `"type":"event.escalated"`) || !strings.Contains(got, `"owner":"dana"`) {
+		t.Errorf("want an alert that names the owner, got %s", got)
 	}
 	in.Event(fresh, "failed").Has("escalated", "false", "owner", "billing")
 	if got := in.Admin("GET", "/status", nil).Get("problems").Raw; !strings.Contains(got, "review queue") {

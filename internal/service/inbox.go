@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-limiter/weir/api"
 	"github.com/weir-limiter/weir/internal/inbox"
+	"github.com/weir-limiter/weir/internal/review"
 )
 
 func (s *service) addInbox() (err error) {
@@ -28,7 +29,8 @@ func (s *service) addInbox() (err error) {
 	s.Tokens.Others = append(s.Tokens.Others, s.Inbox.Tokens.Identify)
 	s.Monitor.Add("inbox", s.Inbox.Status)
 	s.every(min(time.Minute, opts.Retention.Payloads), 10*time.Minute, "prune events", s.Inbox.Prune)
-	s.every(5*time.Second, time.Minute, "escalate events", s.Inbox.Escalate)
+	escalator := &review.Escalator{Queue: s.Inbox.Review, Alerts: s.env.URL("WEIR_ALERT_URL", "") != "", Log: s.Log}
+	s.every(5*time.Second, time.Minute, "escalate events", escalator.Run)
 	if s.IngressApart = settings.IngressListen != ""; s.IngressApart {
 		return s.listen("WEIR_INGRESS_LISTEN", settings.IngressListen, api.NewIngress(s.Services))
 	}
