@@ -16,6 +16,10 @@ import (
 const csvType = "text/csv; charset=utf-8"
 
 func (s *server) routeHistory(r routes) {
+	r.admin.GET("/usage", s.handle(func(ctx context.Context, c *gin.Context) (any, error) {
+		totals, err := s.History.Totals(ctx, rangeOf(c))
+		return gin.H{"data": totals}, err
+	}))
 	r.admin.GET("/projects/:projectId/usage", s.handle(s.showUsage))
 	r.admin.GET("/projects/:projectId/workflows", s.handle(s.listWorkflows))
 }

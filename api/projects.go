@@ -33,7 +33,7 @@ func (s *server) listProjects(ctx context.Context, c *gin.Context, only []string
 	if err != nil {
 		return nil, err
 	}
-	filter := quota.Filter{Search: c.Query("search"), Type: c.Query("type"), Only: only}
+	filter := quota.Filter{Search: c.Query("search"), Type: c.Query("type"), State: c.Query("state"), Sort: c.Query("sort"), Only: only}
 	if filter.Type == "all" {
 		filter.Type = ""
 	}

@@ -91,7 +91,7 @@ func (l *Limiter) syncPage(ctx context.Context, projects []string, review Review
 	if review != nil {
 		standings := make([]Standing, len(projects))
 		for i, q := range queries {
-			standings[i] = Standing{q.Project, q.Day, states[i].Policy, states[i].Used}
+			standings[i] = Standing{Project: q.Project, Day: q.Day, Policy: states[i].Policy, Used: states[i].Used}
 		}
 		reviewErr = review(storeCtx, standings)
 	}

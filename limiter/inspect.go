@@ -28,7 +28,7 @@ func (l *Limiter) Standings(ctx context.Context, projects []string) ([]Standing,
 	standings := make([]Standing, len(projects))
 	for i, project := range projects {
 		r, s := &records[i], &standings[i]
-		*s = Standing{Project: project, Day: today}
+		*s = Standing{Project: project, Day: today, Unknown: storeErr != nil && !r.exists}
 		if storeErr == nil {
 			s.Policy, s.Used = states[i].Policy, states[i].Used
 		} else if r.exists {

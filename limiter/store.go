@@ -49,4 +49,6 @@ type Standing struct {
 	Day     Day
 	Policy  Policy
 	Used    [numPeriods]int64
+	// Unknown is set if the Store failed and Redis had nothing, so that Policy and Used say nothing.
+	Unknown bool
 }

@@ -13,7 +13,7 @@ paths:
           description: Up to 1,000 periods
           content:
             text/csv: {schema: {type: string}}
-            application/json:
+            application/json: &periods
               schema:
                 type: object
                 required: [data]
@@ -29,6 +29,15 @@ paths:
                         used: {type: integer, format: int64}
                         rejected: {type: integer, format: int64}
                         failedOpen: {type: integer, format: int64, description: Runs that went ahead unchecked}
+        default: {$ref: "#/components/responses/Error"}
+  /ui-api/admin/usage:
+    get:
+      summary: What became of all projects' runs on each day, oldest first, as of the last flush
+      parameters:
+        - {$ref: "#/components/parameters/historyFrom"}
+        - {$ref: "#/components/parameters/historyTo"}
+      responses:
+        "200": {description: "Up to 1,000 days", content: {application/json: *periods}}
         default: {$ref: "#/components/responses/Error"}
   /ui-api/admin/projects/{projectId}/workflows: &workflows
     parameters: [{$ref: "#/components/parameters/projectId"}]
@@ -73,6 +82,8 @@ paths:
         - {$ref: "#/components/parameters/pageSize"}
         - {$ref: "#/components/parameters/projectSearch"}
         - {$ref: "#/components/parameters/projectType"}
+        - {$ref: "#/components/parameters/projectState"}
+        - {$ref: "#/components/parameters/projectSort"}
       responses:
         "200": {$ref: "#/components/responses/Projects"}
         default: {$ref: "#/components/responses/Error"}

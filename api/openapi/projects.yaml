@@ -1,12 +1,14 @@
 paths:
   /ui-api/admin/projects:
     get:
-      summary: Projects by name, with their limits and live counts
+      summary: Projects, with their limits and live counts
       parameters:
         - {$ref: "#/components/parameters/page"}
         - {$ref: "#/components/parameters/pageSize"}
         - {$ref: "#/components/parameters/projectSearch"}
         - {$ref: "#/components/parameters/projectType"}
+        - {$ref: "#/components/parameters/projectState"}
+        - {$ref: "#/components/parameters/projectSort"}
       responses:
         "200": {$ref: "#/components/responses/Projects"}
         default: {$ref: "#/components/responses/Error"}
@@ -105,6 +107,10 @@ components:
   parameters:
     projectId: {name: projectId, in: path, required: true, schema: {type: string, maxLength: 50}}
     projectSearch: {name: search, in: query, description: "A substring of the name or id, in any case", schema: {type: string, maxLength: 200}}
+    projectState:
+      {name: state, in: query, description: "on_course: at its pace so far, it reaches a limit before that resets",
+       schema: {type: string, enum: [reached, on_course, within, unlimited]}}
+    projectSort: {name: sort, in: query, description: "share: the largest share of a limit used comes first", schema: {type: string, enum: [name, share], default: name}}
     projectType: {name: type, in: query, schema: {type: string, enum: [all, personal, team]}}
   responses:
     Projects:

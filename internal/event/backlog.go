@@ -65,14 +65,26 @@ type group struct {
 
 // Backlog sums up the open events of one tenant, or of all if tenant is empty.
 func (s Store) Backlog(ctx context.Context, tenant string) (Backlog, error) {
-	snapshot, err := s.Catalog.Current(ctx)
+	groups, err := s.groups(ctx)
 	if err != nil {
 		return Backlog{}, err
 	}
+	return s.sumUp(ctx, groups, tenant)
+}
+
+func (s Store) groups(ctx context.Context) ([]group, error) {
 	rows, _ := s.Pool.Query(ctx, backlogSQL, pgx.QueryExecModeExec)
 	groups, err := pgx.CollectRows(rows, pgx.RowToStructByPos[group])
 	if err != nil {
-		return Backlog{}, fmt.Errorf("sum up the backlog: %w", err)
+		return nil, fmt.Errorf("sum up the backlog: %w", err)
+	}
+	return groups, nil
+}
+
+func (s Store) sumUp(ctx context.Context, groups []group, tenant string) (Backlog, error) {
+	snapshot, err := s.Catalog.Current(ctx)
+	if err != nil {
+		return Backlog{}, err
 	}
 	var sources []string
 	for _, g := range groups {

@@ -42,5 +42,8 @@ func Prune(ctx context.Context, pool *pgxpool.Pool, horizon limiter.Day) (rows i
 	if _, err := pool.Exec(ctx, `DELETE FROM weir_tally_writers WHERE written_at < now() - interval '30 days'`); err != nil {
 		return rows, fmt.Errorf("prune tally writers: %w", err)
 	}
+	if _, err := pool.Exec(ctx, `DELETE FROM weir_day_totals WHERE day < $1`, horizon.Date()); err != nil {
+		return rows, fmt.Errorf("prune day totals: %w", err)
+	}
 	return rows, nil
 }

@@ -61,6 +61,13 @@ const addSQL = `
 		WHERE EXISTS (SELECT FROM fresh)
 		ON CONFLICT (project_id, day, workflow_id) DO UPDATE
 		SET runs = t.runs + excluded.runs, rejected = t.rejected + excluded.rejected, failed_open = t.failed_open + excluded.failed_open
+	), totalled AS (
+		INSERT INTO weir_day_totals AS t
+		SELECT day, $1, sum(runs), sum(rejected), sum(failed_open)
+		FROM unnest($4::date[], $6::bigint[], $7::bigint[], $8::bigint[]) AS given (day, runs, rejected, failed_open)
+		WHERE EXISTS (SELECT FROM fresh) GROUP BY day
+		ON CONFLICT (day, writer) DO UPDATE
+		SET runs = t.runs + excluded.runs, rejected = t.rejected + excluded.rejected, failed_open = t.failed_open + excluded.failed_open
 	)
 	SELECT EXISTS (SELECT FROM fresh)`
 

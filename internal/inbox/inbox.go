@@ -54,6 +54,7 @@ type Inbox struct {
 	Ingress    *ingress.Ingress
 	Dispatcher *dispatch.Dispatcher
 	Events     event.Store
+	Gauge      *event.Gauge
 	Review     review.Queue
 	Tokens     token.Store
 	// Pool serves admins and workflows.
@@ -84,6 +85,7 @@ func Open(opts Options) (*Inbox, error) {
 		Pool: core, Catalog: in.Catalog, PublicURL: opts.PublicURL, Memory: opts.Memory, Stored: wake, Log: opts.Log,
 	})
 	in.Events = event.Store{Pool: in.Pool, Catalog: in.Catalog, Holds: in.holder}
+	in.Gauge = event.NewGauge(in.Events)
 	in.Review = review.Queue{Pool: in.Pool, Catalog: in.Catalog, Events: in.Events, Changed: wake}
 	in.Tokens = token.Store{Pool: in.Pool}
 	opts.Metrics.MustRegister(in.Ingress.Requests, &backlogMetrics{inbox: in})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-limiter/weir/internal/logs"
 	"github.com/weir-limiter/weir/internal/problem"
+	"github.com/weir-limiter/weir/internal/recent"
 	"github.com/weir-limiter/weir/limiter"
 	"github.com/weir-limiter/weir/persist"
 )
@@ -26,6 +27,7 @@ type Admin struct {
 	quiet  logs.Quiet
 
 	directory directory
+	ranking   *recent.Value[ranking]
 	// following is held from reading the rules until the limiter has them, so that older ones cannot replace newer.
 	following sync.Mutex
 }
@@ -37,6 +39,7 @@ func NewAdmin(store *persist.Store, flusher *persist.Flusher, killed bool, log *
 	a.quiet.Logger = log
 	a.directory.turn = make(chan struct{}, 1)
 	a.directory.view.Store(&view{})
+	a.ranking = recent.New(a.rankAll)
 	a.obey(persist.Rules{})
 	return a
 }

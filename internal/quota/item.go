@@ -28,6 +28,8 @@ type Item struct {
 	Usage                 map[limiter.Period]Usage `json:"usage"`
 	ProjectedExhaustionAt *time.Time               `json:"projectedExhaustionAt"`
 	Degraded              bool                     `json:"degraded,omitempty"`
+	// Unknown means that no store could give its limits and counts.
+	Unknown bool `json:"-"`
 }
 
 // Usage is how much of one period a project has used. Limit includes top-ups.
@@ -58,13 +60,15 @@ func PeriodsAt(at time.Time, zone *time.Location) map[limiter.Period]Span {
 	return spans
 }
 
+// paced is the time that a pace is taken over. One taken from a period's first minutes would be wild.
+func (s Span) paced() time.Duration { return max(s.elapsed, time.Hour) }
+
 // exhaustion returns when a limit runs out if the period's pace so far goes on,
 // or nil if the period resets first. A limit that is reached has run out now.
 func (s Span) exhaustion(used, limit int64) *time.Time {
 	left := time.Duration(0)
 	if used < limit {
-		// A pace taken from a period's first minutes would be wild.
-		wait := float64(max(s.elapsed, time.Hour)) * float64(limit-used) / float64(used)
+		wait := float64(s.paced()) * float64(limit-used) / float64(used)
 		if wait >= float64(s.ResetsAt.Sub(s.start)-s.elapsed) {
 			return nil
 		}
@@ -83,7 +87,7 @@ func orNil(s string) *string {
 func newItem(e *entry, s *limiter.Standing, own *persist.RateLimit, spans map[limiter.Period]Span) Item {
 	item := Item{
 		ProjectID: e.ID, ProjectName: e.name(), ProjectType: orNil(e.Type), TenantID: orNil(e.Tenant), WorkflowCount: e.WorkflowCount,
-		LimitFields: FieldsOf(s.Policy.Limits), Usage: map[limiter.Period]Usage{},
+		LimitFields: FieldsOf(s.Policy.Limits), Usage: map[limiter.Period]Usage{}, Unknown: s.Unknown,
 		DailyCount: s.Used[limiter.Daily], WeeklyCount: s.Used[limiter.Weekly],
 		MonthlyCount: s.Used[limiter.Monthly], YearlyCount: s.Used[limiter.Yearly],
 	}

@@ -24,6 +24,8 @@ const (
 type Filter struct {
 	Search string // a substring of the name or id, in any case
 	Type   string
+	State  string // one of States
+	Sort   string // ByName unless it is ByShare
 	// Only, unless nil, is the projects that the caller may see. They then come without admins' comments.
 	Only []string
 }
@@ -33,11 +35,13 @@ type List struct {
 	page.List[Item]
 	// Degraded means that a store did not answer, so values may be old or missing.
 	Degraded bool `json:"degraded,omitempty"`
+	// RankedAt, unless it is zero, is when the projects were sorted by share or by state. Their values are live all the same.
+	RankedAt time.Time `json:"rankedAt,omitzero"`
 }
 
-// List returns one page of projects by name, with live counts. It answers even with both stores down.
+// List returns one page of projects, with live counts. It answers even with both stores down.
 func (a *Admin) List(ctx context.Context, f Filter, p page.Request) (List, error) {
-	if err := cmp.Or(problem.CheckText("search", f.Search, maxSearchLength), CheckType("type", f.Type)); err != nil {
+	if err := cmp.Or(problem.CheckText("search", f.Search, maxSearchLength), CheckType("type", f.Type), f.checkRanking()); err != nil {
 		return List{}, err
 	}
 	stale := a.followBriefly(ctx)
@@ -52,8 +56,9 @@ func (a *Admin) List(ctx context.Context, f Filter, p page.Request) (List, error
 		slices.SortFunc(matches, compareEntries)
 		matches = slices.Compact(matches)
 	}
-	if search := strings.ToLower(f.Search); search != "" {
-		matches = filter(matches, func(e *entry) bool { return strings.Contains(e.folded, search) })
+	matches, rankedAt, err := a.ranked(ctx, f, f.search(matches))
+	if err != nil {
+		return List{}, err
 	}
 	entries := page.Cut(p, matches)
 	items, err := a.items(ctx, entries.Data)
@@ -62,7 +67,15 @@ func (a *Admin) List(ctx context.Context, f Filter, p page.Request) (List, error
 			items[i].LastAdminComment = nil
 		}
 	}
-	return List{page.Of(p, items, len(matches)), a.degraded(cmp.Or(stale, err))}, nil
+	return List{page.Of(p, items, len(matches)), a.degraded(cmp.Or(stale, err)), rankedAt}, nil
+}
+
+func (f Filter) search(entries []*entry) []*entry {
+	if f.Search == "" {
+		return entries
+	}
+	search := strings.ToLower(f.Search)
+	return filter(entries, func(e *entry) bool { return strings.Contains(e.folded, search) })
 }
 
 // Get returns one project as List shows it.

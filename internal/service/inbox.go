@@ -31,6 +31,7 @@ func (s *service) addInbox() (err error) {
 	s.every(min(time.Minute, opts.Retention.Payloads), 10*time.Minute, "prune events", s.Inbox.Prune)
 	escalator := &review.Escalator{Queue: s.Inbox.Review, Alerts: s.env.URL("WEIR_ALERT_URL", "") != "", Log: s.Log}
 	s.every(5*time.Second, time.Minute, "escalate events", escalator.Run)
+	s.every(time.Second, time.Minute, "count the backlog", s.Inbox.Gauge.Recount)
 	if s.IngressApart = settings.IngressListen != ""; s.IngressApart {
 		return s.listen("WEIR_INGRESS_LISTEN", settings.IngressListen, api.NewIngress(s.Services))
 	}

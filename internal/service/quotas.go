@@ -45,6 +45,7 @@ func (s *service) addQuotas() (err error) {
 		return err
 	})
 	s.every(s.settings.FlushInterval, time.Minute, "read the directory", s.Quotas.FollowDirectory)
+	s.every(time.Second, 5*time.Minute, "rank the projects", s.Quotas.Rerank)
 	return nil
 }
 

@@ -18,13 +18,16 @@ type Report struct {
 	Problems []string          `json:"problems"`
 }
 
-// Report asks every store and section at once.
-func (m *Monitor) Report(ctx context.Context) Report {
+// Report asks every store and section at once, but for the sections named.
+func (m *Monitor) Report(ctx context.Context, skip ...string) Report {
 	ctx, cancel := context.WithTimeout(ctx, sectionTimeout)
 	defer cancel()
 	sections := make([]Section, len(m.sections))
 	var reads sync.WaitGroup
 	for i, s := range m.sections {
+		if slices.Contains(skip, s.name) {
+			continue
+		}
 		reads.Go(func() {
 			var err error
 			if sections[i], err = s.read(ctx); err != nil {
