@@ -9,6 +9,8 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 	"golang.org/x/oauth2"
+
+	"github.com/weir-limiter/weir/internal/inboxtest"
 )
 
 // signIn goes through the code flow, and returns the ID token.
@@ -39,7 +41,7 @@ func startWithSignIn(t *testing.T) (weir, *mockoidc.MockOIDC) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = provider.Shutdown() })
-	w := start(t, map[string]string{"WEIR_OIDC_ISSUER": provider.Issuer(), "WEIR_OIDC_CLIENT_ID": provider.ClientID})
+	w := start(t, map[string]string{"WEIR_OIDC_ISSUER": provider.Issuer(), "WEIR_OIDC_CLIENT_ID": provider.ClientID, "WEIR_ENCRYPTION_KEY": inboxtest.Key})
 	w.putUsers(
 		object{"email": "owner@example.com", "role": "global:owner"},
 		object{"email": "Kim@example.com", "role": "global:admin"},
