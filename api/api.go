@@ -12,6 +12,7 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/weir-limiter/weir/internal/actions"
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/auth"
 	"github.com/weir-limiter/weir/internal/express"
@@ -41,6 +42,7 @@ type Services struct {
 	Users      signin.Users
 	Issuer     *signin.Issuer // nil unless sign-in is set up
 	Inbox      *inbox.Inbox
+	Actions    *actions.Service
 	// IngressApart leaves /in to NewIngress.
 	IngressApart bool
 }
@@ -83,6 +85,7 @@ func New(services Services) *gin.Engine {
 	s.routeSheet(r)
 	s.routeMembers(r)
 	s.routeInbox(r)
+	s.routeActions(r)
 	return engine
 }
 

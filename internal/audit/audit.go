@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weir-limiter/weir/internal/page"
@@ -37,8 +38,13 @@ type Change struct {
 	After  any
 }
 
+// Tx is a transaction, or a connection that is in one.
+type Tx interface {
+	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
+}
+
 // Record stores the changes in tx, under the context's actor.
-func Record(ctx context.Context, tx pgx.Tx, changes ...Change) error {
+func Record(ctx context.Context, tx Tx, changes ...Change) error {
 	var actions, targets []string
 	var values [][2]any
 	for _, c := range changes {

@@ -3,7 +3,6 @@ package dispatch
 import (
 	_ "embed"
 	"encoding/json"
-	"math/rand/v2"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -46,12 +45,12 @@ func (a attempt) ended(result delivery.Result) *change {
 	case c.status == event.Processing:
 		c.wait = target.CallbackTimeout.Value()
 	case c.status == event.Pending && c.Reason != event.RetryAsked:
-		c.wait = max(backoff(a.Number, longestResend), result.RetryAfter)
+		c.wait = max(delivery.Backoff(a.Number, longestResend), result.RetryAfter)
 	case c.status != event.Completed:
 		c.Failures++
 		again := c.Reason == event.RetryAsked || target.Idempotent && !isFinal(c.Reason)
 		if again && c.Failures <= *target.MaxRetries {
-			c.status, c.wait = event.Pending, backoff(c.Failures, longestRerun)
+			c.status, c.wait = event.Pending, delivery.Backoff(c.Failures, longestRerun)
 		} else if c.Reason == event.RetryAsked {
 			c.status = event.Failed
 		}
@@ -62,12 +61,6 @@ func (a attempt) ended(result delivery.Result) *change {
 // isFinal tells the failures that somebody chose from those that another try might cure.
 func isFinal(reason string) bool {
 	return reason == event.Refused || reason == event.ReportedFailed || reason == event.Canceled
-}
-
-// backoff doubles from a second, and takes between half and all of that.
-func backoff(failures int, longest time.Duration) time.Duration {
-	most := min(time.Second<<min(max(failures-1, 0), 20), longest)
-	return most/2 + rand.N(most/2)
 }
 
 // settle queues the statement that stores changes, of which no two may be about one attempt.

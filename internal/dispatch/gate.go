@@ -140,7 +140,7 @@ func (g *gate) allowance(now time.Time) *int {
 func (g *gate) probeDelay() time.Duration {
 	switch g.Reason {
 	case event.TimedOut, event.Dropped, event.GatewayError:
-		return backoff(g.Trips+2, 5*time.Minute)
+		return delivery.Backoff(g.Trips+2, 5*time.Minute)
 	}
-	return backoff(g.Trips+2, 30*time.Second)
+	return delivery.Backoff(g.Trips+2, 30*time.Second)
 }

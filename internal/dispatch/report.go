@@ -1,16 +1,15 @@
 package dispatch
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/weir-limiter/weir/internal/delivery"
 	"github.com/weir-limiter/weir/internal/event"
+	"github.com/weir-limiter/weir/internal/jsonin"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/source"
 )
@@ -56,7 +55,7 @@ func (d *Dispatcher) Complete(ctx context.Context, tenant string, id event.ID, g
 	if !known {
 		return Standing{}, source.OneOf("outcome", given.Outcome, "completed", "failed", "retry")
 	}
-	result, err := compact("result", given.Result, maxResult)
+	result, err := jsonin.Compact("result", given.Result, maxResult)
 	if err != nil {
 		return Standing{}, err
 	}
@@ -79,7 +78,7 @@ func (d *Dispatcher) Complete(ctx context.Context, tenant string, id event.ID, g
 
 // Heartbeat gives a running attempt another callbackTimeout, and stores its cursor.
 func (d *Dispatcher) Heartbeat(ctx context.Context, tenant string, id event.ID, given Heartbeat) (Standing, error) {
-	cursor, err := compact("cursor", given.Cursor, maxCursor)
+	cursor, err := jsonin.Compact("cursor", given.Cursor, maxCursor)
 	if err != nil {
 		return Standing{}, err
 	}
@@ -96,20 +95,6 @@ func (d *Dispatcher) Heartbeat(ctx context.Context, tenant string, id event.ID, 
 		return Standing{}, problem.New(problem.KindConflict, "Attempt %d no longer holds the event's lease", s.Number)
 	}
 	return Standing{id, event.Processing, s.Number}, nil
-}
-
-// compact returns JSON without its spaces, or nil for null.
-func compact(field string, value json.RawMessage, most int) ([]byte, error) {
-	var out bytes.Buffer
-	switch {
-	case len(value) == 0 || string(value) == "null":
-		return nil, nil
-	case json.Compact(&out, value) != nil || !utf8.Valid(value):
-		return nil, problem.Invalid(field, "must be JSON, in UTF-8")
-	case out.Len() > most:
-		return nil, problem.Invalid(field, "must be at most %d bytes of JSON", most)
-	}
-	return out.Bytes(), nil
 }
 
 // attemptOf reads a tenant's event, and refuses an attempt that is not its latest.

@@ -3,13 +3,10 @@ package ingress
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weir-limiter/weir/internal/event"
 	"github.com/weir-limiter/weir/internal/scheme"
@@ -26,7 +23,7 @@ func describe(src *source.Source, m *scheme.Message) *arrival {
 		sourceEventID: label(src.ReadID(m)),
 		eventType:     label(src.ReadType(m)),
 		key:           label(src.ReadKey(m)),
-		version:       version(src.ReadVersion(m)),
+		version:       source.ParseVersion(src.ReadVersion(m)),
 	}
 }
 
@@ -38,21 +35,6 @@ func label(value string) string {
 	}
 	sum := sha256.Sum256([]byte(value))
 	return "sha256:" + hex.EncodeToString(sum[:])
-}
-
-var number = regexp.MustCompile(`^-?\d{1,60}(\.\d{1,60})?([eE][+-]?\d{1,2})?$`)
-
-// version returns a number, or a time as seconds since the epoch, in Postgres's syntax. Anything else is no version.
-func version(value string) string {
-	if value == "" || number.MatchString(value) {
-		return value
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", time.DateTime, time.RFC1123Z} {
-		if at, err := time.Parse(layout, value); err == nil && at.Unix() >= 0 {
-			return fmt.Sprintf("%d.%09d", at.Unix(), at.Nanosecond())
-		}
-	}
-	return ""
 }
 
 // forwarded returns the sender's headers and query, less its credentials and what described its connection.

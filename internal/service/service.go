@@ -41,6 +41,7 @@ var parts = []func(*service) error{
 	(*service).addSignIn,
 	(*service).addRetention,
 	(*service).addInbox,
+	(*service).addActions,
 }
 
 type service struct {

@@ -82,8 +82,8 @@ func (s Spec) Check() error {
 		s.checkSelectors(),
 		s.checkTypes(),
 		s.checkHMAC(),
-		s.MaxAge.check("maxAge", year),
-		s.EscalateAfter.check("escalateAfter", year),
+		s.MaxAge.Check("maxAge", year),
+		s.EscalateAfter.Check("escalateAfter", year),
 	)
 }
 
@@ -187,32 +187,38 @@ func (s Spec) checkHMAC() error {
 	)
 }
 
-func (t Target) check() error {
-	address, err := url.Parse(t.URL)
+// CheckEndpoint refuses a url and headers that Weir could not post with. The fields' names start with prefix.
+func CheckEndpoint(prefix, rawURL string, headers map[string]string) error {
+	address, err := url.Parse(rawURL)
 	switch {
 	case err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" || strings.Contains(address.RawQuery, " "):
-		return problem.Invalid("target.url", "must be an http or https URL")
+		return problem.Invalid(prefix+"url", "must be an http or https URL")
 	case address.User != nil:
-		return problem.Invalid("target.url", "must not hold credentials; put them in target.headers, which are encrypted")
-	case *t.MaxRetries < 0 || *t.MaxRetries > maxRetries:
-		return problem.Invalid("target.maxRetries", "must be between 0 and %d", maxRetries)
-	case len(t.Headers) > maxHeaders:
-		return problem.Invalid("target.headers", "must be at most %d headers", maxHeaders)
+		return problem.Invalid(prefix+"url", "must not hold credentials; put them in %sheaders, which are encrypted", prefix)
+	case len(headers) > maxHeaders:
+		return problem.Invalid(prefix+"headers", "must be at most %d headers", maxHeaders)
 	}
-	for name, value := range t.Headers {
+	for name, value := range headers {
 		switch {
 		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) || len(name)+len(value) > 8192:
-			return problem.Invalid("target.headers", "has an invalid name or value")
+			return problem.Invalid(prefix+"headers", "has an invalid name or value")
 		case IsTransportHeader(name):
-			return problem.Invalid("target.headers", "must not set %s", name)
+			return problem.Invalid(prefix+"headers", "must not set %s", name)
 		}
 	}
+	return problem.CheckText(prefix+"url", rawURL, 2000)
+}
+
+func (t Target) check() error {
+	if *t.MaxRetries < 0 || *t.MaxRetries > maxRetries {
+		return problem.Invalid("target.maxRetries", "must be between 0 and %d", maxRetries)
+	}
 	return cmp.Or(
-		problem.CheckText("target.url", t.URL, 2000),
-		t.Timeout.check("target.timeout", time.Hour),
+		CheckEndpoint("target.", t.URL, t.Headers),
+		t.Timeout.Check("target.timeout", time.Hour),
 		OneOf("target.payload", t.Payload, Inline, Reference),
 		OneOf("target.completion", t.Completion, Response, Callback),
-		t.CallbackTimeout.check("target.callbackTimeout", year),
+		t.CallbackTimeout.Check("target.callbackTimeout", year),
 	)
 }
 
@@ -227,7 +233,8 @@ func IsTransportHeader(name string) bool {
 	return strings.HasPrefix(name, "x-weir-") || strings.HasPrefix(name, "proxy-")
 }
 
-func (d Duration) check(field string, most time.Duration) error {
+// Check refuses what is not a duration, or is longer than most.
+func (d Duration) Check(field string, most time.Duration) error {
 	if value := d.Value(); value < time.Millisecond || value > most {
 		return problem.Invalid(field, `must be a duration such as "90s" or "24h", above zero and at most %.0fh`, most.Hours())
 	}

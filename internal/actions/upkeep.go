@@ -1,0 +1,69 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	expireBatch = 100
+	pruneBatch  = 1000
+)
+
+// ExpireLeases makes the actions unknown whose holders have not reported in time.
+func (s *Service) ExpireLeases(ctx context.Context) error {
+	for {
+		names, err := s.names(ctx, `SELECT tenant_id, key FROM weir_actions WHERE status = 'processing' AND due_at <= now() ORDER BY due_at LIMIT $1`, expireBatch)
+		if len(names) == 0 {
+			return err
+		}
+		var steps []step
+		for _, n := range names {
+			steps = append(steps, step{name: n, apply: func(l *ledger) error {
+				l.find(n)
+				return nil
+			}})
+		}
+		if _, err := s.transact(ctx, steps...); err != nil || len(names) < expireBatch {
+			return err
+		}
+	}
+}
+
+func (s *Service) names(ctx context.Context, sql string, args ...any) ([]name, error) {
+	rows, _ := s.opts.Pool.Query(ctx, sql, args...)
+	names, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (n name, err error) {
+		err = row.Scan(&n.tenant, &n.key)
+		return n, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("find due actions: %w", err)
+	}
+	return names, nil
+}
+
+var pruneSQL = []string{
+	`DELETE FROM weir_actions WHERE id = ANY (ARRAY(SELECT id FROM weir_actions
+		WHERE status NOT IN ('processing', 'unknown') AND reason <> 'attempts_spent' AND changed_at < now() - $1::interval
+		ORDER BY changed_at LIMIT $2 FOR UPDATE SKIP LOCKED))`,
+	`DELETE FROM weir_occurrences WHERE ctid = ANY (ARRAY(SELECT ctid FROM weir_occurrences
+		WHERE at < now() - $1::interval ORDER BY at LIMIT $2 FOR UPDATE SKIP LOCKED))`,
+	`DELETE FROM weir_retry_budgets WHERE ctid = ANY (ARRAY(SELECT ctid FROM weir_retry_budgets
+		WHERE full_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED))`,
+}
+
+// Prune drops what is older than Policy.Keep, in short transactions. An action that is held or in review stays.
+func (s *Service) Prune(ctx context.Context) error {
+	for _, sql := range pruneSQL {
+		for more := true; more; {
+			tag, err := s.opts.Pool.Exec(ctx, sql, s.opts.Keep, pruneBatch)
+			if err != nil {
+				return fmt.Errorf("prune actions: %w", err)
+			}
+			more = tag.RowsAffected() == pruneBatch
+		}
+	}
+	return nil
+}

@@ -1,0 +1,2 @@
+// Package actiontest tests action claims, batches, the canary and incident reports on whole replicas.
+package actiontest
