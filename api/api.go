@@ -15,6 +15,7 @@ import (
 	"github.com/weir-limiter/weir/internal/actions"
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/auth"
+	"github.com/weir-limiter/weir/internal/budget"
 	"github.com/weir-limiter/weir/internal/express"
 	"github.com/weir-limiter/weir/internal/heartbeat"
 	"github.com/weir-limiter/weir/internal/history"
@@ -43,6 +44,7 @@ type Services struct {
 	Issuer     *signin.Issuer // nil unless sign-in is set up
 	Inbox      *inbox.Inbox
 	Actions    *actions.Service
+	Budgets    *budget.Budgets
 	// IngressApart leaves /in to NewIngress.
 	IngressApart bool
 }
@@ -86,6 +88,7 @@ func New(services Services) *gin.Engine {
 	s.routeMembers(r)
 	s.routeInbox(r)
 	s.routeActions(r)
+	s.routeProviders(r)
 	return engine
 }
 

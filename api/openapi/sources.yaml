@@ -153,7 +153,8 @@ components:
         targetHeaderNames: {type: array, items: {type: string}, readOnly: true}
         class: {$ref: "#/components/schemas/Class"}
         projectId: {type: string, nullable: true}
-        provider: {type: string, nullable: true}
+        provider: {type: string, nullable: true, description: Its events are released no faster than this provider's budget}
+        providerCost: {type: integer, minimum: 1, maximum: 1000000, default: 1}
         eventId: {$ref: "#/components/schemas/Selector"}
         eventType: {$ref: "#/components/schemas/Selector"}
         orderBy: {$ref: "#/components/schemas/Selector"}

@@ -35,15 +35,16 @@ type commands struct {
 	Processes   processesCommand   `cmd:"" group:"Quotas" help:"Show which n8n processes ask Weir."`
 	Audit       auditCommand       `cmd:"" group:"Quotas" help:"Show who changed what."`
 
-	Sources sourcesCommand `cmd:"" group:"Inbox" help:"Set up where webhooks come from, and where they go."`
-	Events  eventsCommand  `cmd:"" group:"Inbox" help:"Look at events, and decide those in the review queue."`
-	Backlog backlogCommand `cmd:"" group:"Inbox" help:"Show what waits, for how long and for what."`
-	Pause   controlCommand `cmd:"" group:"Inbox" help:"Hold deliveries. New events are still stored."`
-	Drain   controlCommand `cmd:"" group:"Inbox" help:"Deliver what is stored, and answer new events 503."`
-	Resume  controlCommand `cmd:"" group:"Inbox" help:"End a pause or a drain."`
-	Slots   slotsCommand   `cmd:"" group:"Inbox" help:"Limit how many events are processing at once."`
-	Tokens  tokensCommand  `cmd:"" group:"Inbox" help:"Issue and revoke the tokens that workflows use."`
-	Rekey   rekeyCommand   `cmd:"" group:"Inbox" help:"Encrypt every secret with the newest key."`
+	Sources   sourcesCommand   `cmd:"" group:"Inbox" help:"Set up where webhooks come from, and where they go."`
+	Events    eventsCommand    `cmd:"" group:"Inbox" help:"Look at events, and decide those in the review queue."`
+	Backlog   backlogCommand   `cmd:"" group:"Inbox" help:"Show what waits, for how long and for what."`
+	Pause     controlCommand   `cmd:"" group:"Inbox" help:"Hold deliveries. New events are still stored."`
+	Drain     controlCommand   `cmd:"" group:"Inbox" help:"Deliver what is stored, and answer new events 503."`
+	Resume    controlCommand   `cmd:"" group:"Inbox" help:"End a pause or a drain."`
+	Slots     slotsCommand     `cmd:"" group:"Inbox" help:"Limit how many events are processing at once."`
+	Providers providersCommand `cmd:"" group:"Inbox" help:"Keep tenants within the rate limits of the providers that workflows call."`
+	Tokens    tokensCommand    `cmd:"" group:"Inbox" help:"Issue and revoke the tokens that workflows use."`
+	Rekey     rekeyCommand     `cmd:"" group:"Inbox" help:"Encrypt every secret with the newest key."`
 
 	Migrate   migrateCommand   `cmd:"" group:"Stores" help:"Create or upgrade the tables."`
 	Flush     flushCommand     `cmd:"" group:"Stores" help:"Save the counts in Redis to Postgres."`

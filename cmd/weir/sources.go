@@ -57,17 +57,19 @@ func (c sourcesListCommand) Run(a *app) error {
 
 type sourcesSetCommand struct {
 	output
-	Name       string   `arg:"" help:"The last part of its URL, /in/NAME."`
-	File       string   `placeholder:"FILE" help:"All of its settings as JSON, in place of those it has; - is standard input."`
-	Scheme     string   `help:"How its sender signs: stripe, shopify, github, slack, standard, highlevel, retell, twilio, hmac or token."`
-	SecretFile []string `placeholder:"FILE" sep:"none" help:"A file that holds a secret; - is standard input. Repeat it during a rotation."`
-	Tenant     string   `help:"Whose events they are."`
-	Target     string   `placeholder:"URL" help:"The workflow's production webhook URL."`
-	Class      string   `help:"live, event, scheduled or bulk."`
-	Project    string   `help:"The n8n project whose quota its events wait for."`
-	OrderBy    string   `placeholder:"PATH" help:"Events with the same value at this JSON path go one at a time."`
-	Types      []string `placeholder:"TYPE" help:"Keep only these event types."`
-	Idempotent *bool    `negatable:"" help:"The workflow is safe to run twice, so failed and unknown events are retried."`
+	Name         string   `arg:"" help:"The last part of its URL, /in/NAME."`
+	File         string   `placeholder:"FILE" help:"All of its settings as JSON, in place of those it has; - is standard input."`
+	Scheme       string   `help:"How its sender signs: stripe, shopify, github, slack, standard, highlevel, retell, twilio, hmac or token."`
+	SecretFile   []string `placeholder:"FILE" sep:"none" help:"A file that holds a secret; - is standard input. Repeat it during a rotation."`
+	Tenant       string   `help:"Whose events they are."`
+	Target       string   `placeholder:"URL" help:"The workflow's production webhook URL."`
+	Class        string   `help:"live, event, scheduled or bulk."`
+	Project      string   `help:"The n8n project whose quota its events wait for."`
+	Provider     string   `help:"The provider whose budget its events wait for."`
+	ProviderCost *int     `placeholder:"N" help:"What each delivery takes from that budget."`
+	OrderBy      string   `placeholder:"PATH" help:"Events with the same value at this JSON path go one at a time."`
+	Types        []string `placeholder:"TYPE" help:"Keep only these event types."`
+	Idempotent   *bool    `negatable:"" help:"The workflow is safe to run twice, so failed and unknown events are retried."`
 }
 
 func (sourcesSetCommand) Help() string {
@@ -86,6 +88,10 @@ func (c sourcesSetCommand) Run(a *app) error {
 	if c.Project != "" {
 		spec.ProjectID = &c.Project
 	}
+	if c.Provider != "" {
+		spec.Provider = &c.Provider
+	}
+	spec.ProviderCost = cmp.Or(c.ProviderCost, spec.ProviderCost)
 	if c.OrderBy != "" {
 		spec.OrderBy = &scheme.Selector{Path: c.OrderBy}
 	}

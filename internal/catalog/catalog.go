@@ -1,9 +1,9 @@
-// Package catalog keeps what admins set up for the inbox (sources, limits and
-// controls) in Postgres, and a copy of it in each replica.
+// Package catalog keeps what admins set up for the inbox (sources, limits,
+// controls and budgets) in Postgres, and a copy of it in each replica.
 //
 // A copy is never trusted on its age. Ingress and the dispatcher compare
 // versions in the statements that they run anyway, so a change holds on every
-// replica from the moment that it commits.
+// replica from the moment that it commits. Paths too hot for Postgres use Recent.
 package catalog
 
 import (
@@ -56,6 +56,7 @@ type Catalog struct {
 	changed      func()
 	copy         atomic.Pointer[Snapshot]
 	queue        *batch.Queue[chan<- checked]
+	lease        lease
 }
 
 type checked struct {
@@ -97,9 +98,11 @@ func (c *Catalog) check(replies []chan<- checked) {
 	defer cancel()
 	var r checked
 	var version int64
+	began := sinceStart()
 	if r.err = c.checks.QueryRow(ctx, `SELECT version FROM weir_catalog`).Scan(&version); r.err == nil {
 		r.snapshot, r.err = c.At(ctx, c.checks, version)
 	}
+	c.lease.renew(began, r.err)
 	for _, reply := range replies {
 		reply <- r
 	}

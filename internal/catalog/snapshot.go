@@ -21,6 +21,8 @@ type Snapshot struct {
 	Sources  map[string]*source.Source
 	Limits   map[Scope]Limit
 	Controls map[Scope]Control
+	// Providers holds those that have a budget.
+	Providers map[string]*Provider
 
 	hasLive bool
 }
@@ -100,6 +102,7 @@ func (c *Catalog) load(ctx context.Context, conn Conn) (*Snapshot, error) {
 		}
 		return err
 	})
+	s.Providers = loadBudgets(&b)
 	if err := conn.SendBatch(ctx, &b).Close(); err != nil {
 		return nil, fmt.Errorf("load the catalog: %w", err)
 	}

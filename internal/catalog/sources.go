@@ -46,6 +46,11 @@ func (c *Catalog) PutSource(ctx context.Context, name string, given source.Spec)
 		if err := spec.Check(); err != nil {
 			return change, err
 		}
+		if spec.Provider != nil && before.Providers[*spec.Provider] != nil {
+			if err := before.BudgetFor(*spec.Provider, spec.TenantID).CheckCost("providerCost", *spec.ProviderCost); err != nil {
+				return change, err
+			}
+		}
 		if old != nil && old.TenantID != spec.TenantID {
 			if err := checkNoneOpen(ctx, tx, name, "move to another tenant"); err != nil {
 				return change, err

@@ -47,13 +47,20 @@ func (r *round) fill(ctx context.Context, b *pgx.Batch) error {
 	if err != nil {
 		return err
 	}
+	tabs, err := r.openTabs(ctx, lanes, slots.free())
+	if err != nil {
+		return err
+	}
 	turns := fair.NewRound(r.shares, lanes)
 	for {
 		picks := turns.Plan(maxStep - len(r.claimed))
 		if len(picks) == 0 {
 			break
 		}
-		if err := r.claim(ctx, turns, lanes, picks); err != nil {
+		if !r.pay(ctx, tabs, picks) {
+			continue
+		}
+		if err := r.claim(ctx, turns, lanes, tabs, picks); err != nil {
 			return err
 		}
 	}
@@ -93,7 +100,7 @@ func (r *round) lanes(ctx context.Context, slots *slots) ([]fair.Lane, error) {
 }
 
 // claim leases the events that a plan picked, and tells turns which of them were there.
-func (r *round) claim(ctx context.Context, turns *fair.Round, lanes []fair.Lane, picks []int) error {
+func (r *round) claim(ctx context.Context, turns *fair.Round, lanes []fair.Lane, tabs tabs, picks []int) error {
 	wanted, got := make([]int64, len(lanes)), make([]int64, len(lanes))
 	var asked []int
 	for _, i := range picks {
@@ -149,6 +156,7 @@ func (r *round) claim(ctx context.Context, turns *fair.Round, lanes []fair.Lane,
 	for _, i := range picks {
 		if got[i]--; got[i] >= 0 {
 			turns.Start(i)
+			tabs.start(i)
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/weir-limiter/weir/internal/budget"
 	"github.com/weir-limiter/weir/internal/catalog"
 	"github.com/weir-limiter/weir/internal/delivery"
 	"github.com/weir-limiter/weir/internal/event"
@@ -40,6 +41,8 @@ type Options struct {
 	Catalog      *catalog.Catalog
 	// Quota decides runs, as (*limiter.Limiter).AdmitAll does. If it is nil, no event waits for quota.
 	Quota func(context.Context, []limiter.Run) []limiter.Decision
+	// Budgets releases the events of sources that are bound to a provider.
+	Budgets *budget.Budgets
 	// APIURL is the address at which workflows reach Weir.
 	APIURL string
 	// Ready reports whether the schema is in place.
@@ -73,6 +76,7 @@ type Dispatcher struct {
 	shares      fair.Shares
 	sharesRound event.ID
 	fronts      map[lane]time.Time
+	refused     map[account]time.Time // budgets that are not worth asking before then
 	listed      []lane
 	listedUntil time.Time
 	sweptAt     time.Time
@@ -82,7 +86,7 @@ type Dispatcher struct {
 func Start(opts Options) *Dispatcher {
 	d := &Dispatcher{
 		opts: opts, sender: delivery.NewSender(opts.APIURL), metrics: newMetrics(opts.Metrics),
-		wake: make(chan struct{}, 1), fronts: map[lane]time.Time{},
+		wake: make(chan struct{}, 1), fronts: map[lane]time.Time{}, refused: map[account]time.Time{},
 	}
 	d.quiet.Logger = opts.Log
 	d.sending, d.interrupt = context.WithCancel(context.Background())

@@ -15,7 +15,7 @@ import (
 
 // Hold is what keeps a source's events from being delivered.
 type Hold struct {
-	// For is event.ForPaused, ForRepair, ForBreaker or ForQuota.
+	// For is event.ForPaused, ForRepair, ForBreaker, ForQuota or ForRate.
 	For string `json:"for"`
 	// Reason is the code of the failure behind a breaker or a repair. ProbeAt is the earliest time of the next try.
 	Reason  string    `json:"reason,omitempty"`
@@ -28,6 +28,7 @@ type Holds struct {
 	snapshot *catalog.Snapshot
 	gates    gates
 	runsLeft map[*source.Source]int
+	budgets  map[*source.Source]Hold
 }
 
 // Holds looks at the named sources.
@@ -47,7 +48,7 @@ func (d *Dispatcher) Holds(ctx context.Context, names []string) (Holds, error) {
 			sources = append(sources, src)
 		}
 	}
-	return Holds{snapshot, gates, d.remaining(ctx, sources)}, nil
+	return Holds{snapshot, gates, d.remaining(ctx, sources), d.budgetHolds(ctx, snapshot, sources)}, nil
 }
 
 // Of returns the hold on a source's events of a class. Its For is empty if there is none.
@@ -67,5 +68,5 @@ func (h Holds) Of(name, class string) Hold {
 	if left, capped := h.runsLeft[src]; capped && left == 0 {
 		return Hold{For: event.ForQuota}
 	}
-	return Hold{}
+	return h.budgets[src]
 }

@@ -74,12 +74,13 @@ const (
 	ForOrder   = "order"
 	ForPaused  = "paused"
 	ForQuota   = "quota"
+	ForRate    = "rate"
 	ForBreaker = "breaker"
 	ForRepair  = "repair"
 )
 
 // Waits lists what a pending event can wait for.
-var Waits = []string{ForTurn, ForRetry, ForOrder, ForPaused, ForQuota, ForBreaker, ForRepair}
+var Waits = []string{ForTurn, ForRetry, ForOrder, ForPaused, ForQuota, ForRate, ForBreaker, ForRepair}
 
 // The reason codes, which say why an event has its status.
 const (

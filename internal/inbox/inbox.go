@@ -8,10 +8,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
 
+	"github.com/weir-limiter/weir/internal/budget"
 	"github.com/weir-limiter/weir/internal/catalog"
 	"github.com/weir-limiter/weir/internal/dispatch"
 	"github.com/weir-limiter/weir/internal/event"
@@ -42,6 +45,9 @@ type Options struct {
 	Retention event.Retention
 	// Quota decides runs, as (*limiter.Limiter).AdmitAll does. It may be nil.
 	Quota func(context.Context, []limiter.Run) []limiter.Decision
+	// Redis keeps providers' budgets. RedisTimeout bounds one round trip to it.
+	Redis        redis.UniversalClient
+	RedisTimeout time.Duration
 	// Ready reports whether the schema is in place.
 	Ready   func() bool
 	Metrics prometheus.Registerer
@@ -51,6 +57,7 @@ type Options struct {
 // Inbox is one replica's inbox.
 type Inbox struct {
 	Catalog    *catalog.Catalog
+	Budgets    *budget.Budgets
 	Ingress    *ingress.Ingress
 	Dispatcher *dispatch.Dispatcher
 	Events     event.Store
@@ -77,8 +84,11 @@ func Open(opts Options) (*Inbox, error) {
 	}
 	wake := func() { in.Dispatcher.Wake() }
 	in.Catalog = catalog.New(core, in.Pool, opts.Keys, wake)
+	in.Budgets = budget.New(budget.Options{
+		Catalog: in.Catalog, Pool: in.Pool, Redis: opts.Redis, Timeout: opts.RedisTimeout, Metrics: opts.Metrics, Log: opts.Log,
+	})
 	in.Dispatcher = dispatch.Start(dispatch.Options{
-		Rounds: core, Pool: in.Pool, Catalog: in.Catalog, Quota: opts.Quota,
+		Rounds: core, Pool: in.Pool, Catalog: in.Catalog, Quota: opts.Quota, Budgets: in.Budgets,
 		Ready: opts.Ready, APIURL: opts.APIURL, Metrics: opts.Metrics, Log: opts.Log,
 	})
 	in.Ingress = ingress.New(ingress.Options{
@@ -102,6 +112,7 @@ func (in *Inbox) Prune(ctx context.Context) error {
 func (in *Inbox) Close() {
 	in.Ingress.Close()
 	in.Dispatcher.Stop()
+	in.Budgets.Close()
 	in.Catalog.Close()
 	in.core.Close()
 	in.Pool.Close()

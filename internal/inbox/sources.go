@@ -48,10 +48,18 @@ const (
 )
 
 var advice = map[string]string{
+	event.ForRate:    "Its events are released as fast as its provider's budget allows.",
 	StateLocked:      "Its secrets cannot be decrypted. Add the key that encrypted them to WEIR_ENCRYPTION_KEY, or set the source again with its secrets.",
 	event.ForRepair:  "Its target refuses deliveries or redirects them. Check target.url and target.headers against the workflow's Webhook node.",
 	event.ForBreaker: "Its target is failing. Check that n8n is up and that the workflow is published; deliveries resume by themselves.",
 	event.ForQuota:   "Its project has reached a hard limit. Its events flow when the limit resets or is raised.",
+}
+
+// budgetAdvice goes by a hold's reason.
+var budgetAdvice = map[string]string{
+	dispatch.ProviderThrottled: "Its provider has told this tenant to wait. Events flow again when that time is over.",
+	dispatch.ProviderFailing:   "Its provider keeps answering 5xx. One event is let through now and then, and all once the provider is well.",
+	dispatch.RedisAway:         "Redis is away, so its provider's budget cannot be kept. Events wait until Redis is back.",
 }
 
 const unconfirmedAdvice = "n8n answers before the workflow runs, so failures are hidden and limits do not hold. " +
@@ -122,7 +130,7 @@ func statusOf(snapshot *catalog.Snapshot, src *source.Source, hold dispatch.Hold
 	default:
 		s.State = StateOK
 	}
-	if s.Advice = advice[s.State]; s.Advice == "" && s.Unconfirmed {
+	if s.Advice = cmp.Or(budgetAdvice[s.Reason], advice[s.State]); s.Advice == "" && s.Unconfirmed {
 		s.Advice = unconfirmedAdvice
 	}
 	return s

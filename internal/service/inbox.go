@@ -7,6 +7,7 @@ import (
 	"github.com/weir-limiter/weir/api"
 	"github.com/weir-limiter/weir/internal/inbox"
 	"github.com/weir-limiter/weir/internal/review"
+	"github.com/weir-limiter/weir/internal/token"
 )
 
 func (s *service) addInbox() (err error) {
@@ -16,6 +17,7 @@ func (s *service) addInbox() (err error) {
 	}
 	opts := settings.Options
 	opts.DatabaseURL, opts.Quota, opts.Ready = s.settings.DatabaseURL, s.stores.Limiter.AdmitAll, s.isMigrated
+	opts.Redis, opts.RedisTimeout = s.stores.Redis, s.settings.DecisionTimeout
 	opts.Metrics, opts.Log = s.Metrics, s.Log
 	if s.Inbox, err = inbox.Open(opts); err != nil {
 		return err
@@ -26,8 +28,10 @@ func (s *service) addInbox() (err error) {
 		defer cancel()
 		s.Inbox.Dispatcher.Drain(ctx)
 	})
-	s.Tokens.Others = append(s.Tokens.Others, s.Inbox.Tokens.Identify)
+	s.Tokens.Others = append(s.Tokens.Others, (&token.Cache{Store: s.Inbox.Tokens, Catalog: s.Inbox.Catalog}).Identify)
 	s.Monitor.Add("inbox", s.Inbox.Status)
+	s.Budgets = s.Inbox.Budgets
+	s.Monitor.Add("providers", s.Budgets.Status)
 	s.every(min(time.Minute, opts.Retention.Payloads), 10*time.Minute, "prune events", s.Inbox.Prune)
 	escalator := &review.Escalator{Queue: s.Inbox.Review, Alerts: s.env.URL("WEIR_ALERT_URL", "") != "", Log: s.Log}
 	s.every(5*time.Second, time.Minute, "escalate events", escalator.Run)

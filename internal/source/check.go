@@ -24,6 +24,7 @@ const (
 	maxHeaders = 32
 	maxRetries = 1000
 	maxTypes   = 1000
+	maxCost    = 1_000_000
 	year       = 365 * 24 * time.Hour
 )
 
@@ -50,6 +51,14 @@ func CheckLabel(field, text string, maxChars int) error {
 
 // CheckTenant refuses what cannot be a tenant's id.
 func CheckTenant(field, tenant string) error { return CheckLabel(field, tenant, 200) }
+
+// CheckCost refuses what cannot be taken from a provider's budget in one go.
+func CheckCost(field string, cost int) error {
+	if cost < 1 || cost > maxCost {
+		return problem.Invalid(field, "must be between 1 and %d", maxCost)
+	}
+	return nil
+}
 
 // CheckClass refuses an unknown class.
 func CheckClass(field, class string) error {
@@ -111,6 +120,7 @@ func (s Spec) checkOptions() error {
 	if s.Provider != nil {
 		errs = append(errs, CheckName("provider", *s.Provider))
 	}
+	errs = append(errs, CheckCost("providerCost", *s.ProviderCost))
 	if s.Owner != "" {
 		errs = append(errs, CheckLabel("owner", s.Owner, 200))
 	}

@@ -42,20 +42,22 @@ const (
 
 // Spec is a source's settings. Secrets and Target.Headers are write-only: see Split.
 type Spec struct {
-	Scheme     string           `json:"scheme"`
-	Secrets    []string         `json:"secrets,omitempty"`
-	TenantID   string           `json:"tenantId"`
-	Target     Target           `json:"target"`
-	Class      string           `json:"class"`
-	ProjectID  *string          `json:"projectId"`
-	Provider   *string          `json:"provider"`
-	EventID    *scheme.Selector `json:"eventId"`
-	EventType  *scheme.Selector `json:"eventType"`
-	OrderBy    *scheme.Selector `json:"orderBy"`
-	VersionBy  *scheme.Selector `json:"versionBy"`
-	EventTypes []string         `json:"eventTypes"`
-	MaxAge     Duration         `json:"maxAge"`
-	MaxBytes   *int             `json:"maxBytes"`
+	Scheme    string   `json:"scheme"`
+	Secrets   []string `json:"secrets,omitempty"`
+	TenantID  string   `json:"tenantId"`
+	Target    Target   `json:"target"`
+	Class     string   `json:"class"`
+	ProjectID *string  `json:"projectId"`
+	Provider  *string  `json:"provider"`
+	// ProviderCost is what each delivery takes from the Provider's budget.
+	ProviderCost *int             `json:"providerCost"`
+	EventID      *scheme.Selector `json:"eventId"`
+	EventType    *scheme.Selector `json:"eventType"`
+	OrderBy      *scheme.Selector `json:"orderBy"`
+	VersionBy    *scheme.Selector `json:"versionBy"`
+	EventTypes   []string         `json:"eventTypes"`
+	MaxAge       Duration         `json:"maxAge"`
+	MaxBytes     *int             `json:"maxBytes"`
 	// HMAC is for the scheme "hmac", and LocationID for "highlevel".
 	HMAC       *scheme.HMAC `json:"hmac,omitempty"`
 	LocationID string       `json:"locationId,omitempty"`
@@ -96,6 +98,7 @@ func (s Spec) WithDefaults() Spec {
 	s.Class = cmp.Or(s.Class, "event")
 	s.MaxAge = cmp.Or(s.MaxAge, "192h")
 	s.MaxBytes = cmp.Or(s.MaxBytes, new(16<<20))
+	s.ProviderCost = cmp.Or(s.ProviderCost, new(1))
 	s.EscalateAfter = cmp.Or(s.EscalateAfter, "1h")
 	s.Target.Timeout = cmp.Or(s.Target.Timeout, "60s")
 	s.Target.Payload = cmp.Or(s.Target.Payload, Inline)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/auth"
+	"github.com/weir-limiter/weir/internal/catalog"
 	"github.com/weir-limiter/weir/internal/page"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/source"
@@ -42,7 +43,7 @@ type Issued struct {
 	Secret string `json:"token"`
 }
 
-// Store keeps tokens in Postgres. It caches nothing, so a revocation holds at once on every replica.
+// Store keeps tokens in Postgres. Once Revoke returns, no replica takes the token.
 type Store struct {
 	Pool *pgxpool.Pool
 }
@@ -113,13 +114,20 @@ func (s Store) Revoke(ctx context.Context, id string) error {
 	if err != nil {
 		return errNotFound
 	}
-	return pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
 		token, err := one(tx.Query(ctx, `DELETE FROM weir_tokens WHERE id = $1 RETURNING `+columns, parsed))
 		if err != nil {
 			return err
 		}
+		if err := catalog.Touch(ctx, tx); err != nil { // which empties every Cache
+			return err
+		}
 		return audit.Record(ctx, tx, audit.Change{Action: "token.revoke", Target: token.ID, Before: token})
 	})
+	if err == nil {
+		catalog.AwaitRecent()
+	}
+	return err
 }
 
 var errNotFound = problem.NotFound("Token")
