@@ -16,10 +16,12 @@ import (
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/auth"
 	"github.com/weir-limiter/weir/internal/budget"
+	"github.com/weir-limiter/weir/internal/bulk"
 	"github.com/weir-limiter/weir/internal/express"
 	"github.com/weir-limiter/weir/internal/heartbeat"
 	"github.com/weir-limiter/weir/internal/history"
 	"github.com/weir-limiter/weir/internal/inbox"
+	"github.com/weir-limiter/weir/internal/incident"
 	"github.com/weir-limiter/weir/internal/logs"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/quota"
@@ -45,6 +47,8 @@ type Services struct {
 	Inbox      *inbox.Inbox
 	Actions    *actions.Service
 	Budgets    *budget.Budgets
+	Batches    *bulk.Batches
+	Incidents  incident.Reporter
 	// IngressApart leaves /in to NewIngress.
 	IngressApart bool
 }
@@ -88,6 +92,8 @@ func New(services Services) *gin.Engine {
 	s.routeMembers(r)
 	s.routeInbox(r)
 	s.routeActions(r)
+	s.routeBatches(r)
+	s.routeReport(r)
 	s.routeProviders(r)
 	return engine
 }

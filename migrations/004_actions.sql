@@ -70,3 +70,36 @@ CREATE TABLE weir_occurrences (
     tenant_id text COLLATE "C" NOT NULL
 );
 CREATE INDEX weir_occurrences_at ON weir_occurrences (at);
+
+-- An upload stores its partitions in weir_events as it reads them. They get their states, and so become events, when it is sealed.
+CREATE TABLE weir_batches (
+    id          uuid PRIMARY KEY,
+    created_at  timestamptz NOT NULL DEFAULT now(),
+    sealed      boolean NOT NULL DEFAULT false,
+    tenant_id   text COLLATE "C" NOT NULL,
+    source      text COLLATE "C" NOT NULL,
+    -- Its Idempotency-Key, and the hash of what was sent with it. Both are set when it is sealed.
+    key         text COLLATE "C",
+    fingerprint bytea,
+    UNIQUE (tenant_id, key)
+);
+
+CREATE TABLE weir_batch_partitions (
+    batch_id uuid NOT NULL REFERENCES weir_batches ON DELETE CASCADE,
+    event_id uuid NOT NULL,
+    number   integer NOT NULL,
+    records  integer NOT NULL,
+    PRIMARY KEY (batch_id, number)
+);
+
+CREATE TABLE weir_canaries (
+    source    text COLLATE "C" PRIMARY KEY,
+    -- The latest run, and its event until that has been judged.
+    sent_at   timestamptz NOT NULL DEFAULT 'epoch',
+    event_id  uuid,
+    -- Why the last run that was judged failed, or empty. It is null until one has been.
+    failure   text,
+    -- The end and the length of the last run that passed. Until one has, the time of the first.
+    passed_at timestamptz NOT NULL DEFAULT now(),
+    seconds   float NOT NULL DEFAULT 0
+);

@@ -46,6 +46,11 @@ type commands struct {
 	Tokens    tokensCommand    `cmd:"" group:"Inbox" help:"Issue and revoke the tokens that workflows use."`
 	Rekey     rekeyCommand     `cmd:"" group:"Inbox" help:"Encrypt every secret with the newest key."`
 
+	Actions     actionsCommand     `cmd:"" group:"Side effects" help:"Look at claimed actions, and decide those in the review queue."`
+	Reconcilers reconcilersCommand `cmd:"" group:"Side effects" help:"Name the look-ups that settle unknown actions."`
+	Batches     batchesCommand     `cmd:"" group:"Side effects" help:"Show how far each batch has come."`
+	Report      reportCommand      `cmd:"" group:"Side effects" help:"Give an incident's figures."`
+
 	Migrate   migrateCommand   `cmd:"" group:"Stores" help:"Create or upgrade the tables."`
 	Flush     flushCommand     `cmd:"" group:"Stores" help:"Save the counts in Redis to Postgres."`
 	Rehydrate rehydrateCommand `cmd:"" group:"Stores" help:"Load limits and counts from Postgres into Redis."`

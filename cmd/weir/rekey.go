@@ -17,7 +17,7 @@ func (rekeyCommand) Help() string {
 func (rekeyCommand) Run(a *app) error {
 	var locked []string
 	err := ask(a, output{}, http.MethodPost, "/rekey", nil, func(done catalog.Rekeyed) {
-		fmt.Fprintf(a.out, "Moved %s to the newest key; %d had it already.\n", plural(done.Moved, "source"), done.Current)
+		fmt.Fprintf(a.out, "Moved %s to the newest key; %d had it already.\n", plural(done.Moved, "secret"), done.Current)
 		locked = done.Locked
 	})
 	if len(locked) > 0 {

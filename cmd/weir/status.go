@@ -19,7 +19,7 @@ type statusCommand struct {
 }
 
 func (statusCommand) Help() string {
-	return "Shows the stores, the flush lag, the zone and the next resets. It fails when something is down or needs attention.\n\n" +
+	return "Shows the stores, the flush lag, the zone, the next resets, and the oldest event and action with no known outcome. It fails when something is down or needs attention.\n\n" +
 		example("WEIR_URL=http://127.0.0.1:8080 WEIR_ADMIN_TOKEN=… weir status")
 }
 

@@ -237,3 +237,10 @@ func TestBadRequestsNameTheirField(t *testing.T) {
 	}
 	workflow{w.Inbox, w.Token(string(long[:200]))}.hold(string(long), `"version": `+strings.Repeat("7", 60)+`e99, "targetKey": "`+string(long)+`"`)
 }
+
+func wantEqual[T comparable](what string, want, got T) error {
+	if got != want {
+		return fmt.Errorf("%s: want %v, got %v", what, want, got)
+	}
+	return nil
+}

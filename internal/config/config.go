@@ -34,6 +34,8 @@ type Service struct {
 	FlushInterval           time.Duration
 	// Killed turns enforcing and counting off, whatever mode is stored.
 	Killed bool
+	// StartPaused pauses dispatch, on every replica, before this one delivers anything.
+	StartPaused bool
 }
 
 // Zone reads the zone of period boundaries. A bad name is logged, and the default used.
@@ -69,6 +71,7 @@ func (e *Env) Service(log *slog.Logger) Service {
 		AdminTokens:   e.Tokens("WEIR_ADMIN_TOKEN"),
 		FlushInterval: e.Duration("WEIR_FLUSH_INTERVAL", 5*time.Second, time.Second),
 		Killed:        e.Get("RATE_LIMIT_ENFORCEMENT_ENABLED") == "false",
+		StartPaused:   e.Bool("WEIR_START_PAUSED"),
 	}
 	if slices.ContainsFunc(s.HookTokens, func(token string) bool { return slices.Contains(s.AdminTokens, token) }) {
 		e.Refuse("WEIR_HOOK_TOKEN", "must differ from WEIR_ADMIN_TOKEN")

@@ -72,6 +72,15 @@ func (e *Env) Int(name string, fallback, least, most int) int {
 	return n
 }
 
+// Bool returns a setting that is false unless it is set.
+func (e *Env) Bool(name string) bool {
+	value, err := strconv.ParseBool(e.Text(name, "false"))
+	if err != nil {
+		e.Refuse(name, "must be true or false")
+	}
+	return value
+}
+
 // List splits a comma-separated value, and drops empty items.
 func List(value string) (items []string) {
 	for item := range strings.SplitSeq(value, ",") {

@@ -124,6 +124,9 @@ const (
 	SourceDeleted  = "source_deleted"
 )
 
+// MayHaveRun lists the reasons for which an attempt's outcome is unknown.
+var MayHaveRun = []string{Crashed, TimedOut, Dropped, GatewayError, Interrupted, LeaseExpired, NoCallback}
+
 const mayHaveRun = " Look for its execution in n8n: resolve the event if the work was done, and otherwise replay it with force."
 
 var nextSteps = map[string]string{

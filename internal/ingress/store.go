@@ -16,6 +16,7 @@ import (
 	"github.com/weir-limiter/weir/internal/batch"
 	"github.com/weir-limiter/weir/internal/catalog"
 	"github.com/weir-limiter/weir/internal/event"
+	"github.com/weir-limiter/weir/internal/occurrence"
 	"github.com/weir-limiter/weir/internal/source"
 )
 
@@ -155,11 +156,15 @@ func columns(arrivals []*arrival) []any {
 // findFirsts needs a statement of its own: the first event may have committed while the insert waited for it.
 func (in *Ingress) findFirsts(ctx context.Context, repeats []*arrival) error {
 	var sources, ids []string
+	occurred := occurrence.Counts{}
 	for _, a := range repeats {
+		occurred[occurrence.Of{Tenant: a.source.TenantID, Kind: occurrence.RepeatedEvent}]++
 		sources, ids = append(sources, a.source.Name), append(ids, a.sourceEventID)
 	}
 	var b pgx.Batch
-	b.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`)
+	// Only the count is written, and a sender need not wait for the disk to have that.
+	b.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), set_config('synchronous_commit', 'off', true)`)
+	occurred.Queue(&b)
 	b.Queue(`SELECT r.n, first.id, first.receipt FROM unnest($1::text[], $2::text[]) WITH ORDINALITY r (source, source_event_id, n),
 		LATERAL (SELECT id, receipt FROM weir_events e WHERE e.source_event_id = r.source_event_id AND e.source = r.source LIMIT 1) first`,
 		sources, ids).Query(func(rows pgx.Rows) error {

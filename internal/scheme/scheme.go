@@ -33,7 +33,7 @@ var schemes = map[string]*Scheme{
 	"shopify":   {verify: overBody(HMAC{Header: "X-Shopify-Hmac-Sha256", Hash: "sha256", Encoding: "base64"}), ID: header("X-Shopify-Webhook-Id"), Type: header("X-Shopify-Topic")},
 	"github":    {verify: overBody(HMAC{Header: "X-Hub-Signature-256", Hash: "sha256", Encoding: "hex", Prefix: "sha256="}), ID: header("X-Github-Delivery"), Type: header("X-Github-Event")},
 	"slack":     {verify: verifySlack, ID: path("event_id"), Type: slackType, Challenge: slackChallenge},
-	"standard":  {verify: verifyStandard, key: standardKey, ID: func(m *Message) string { return standardHeader(m, "Id") }, Type: path("type")},
+	"standard":  {verify: verifyStandard, key: StandardKey, ID: func(m *Message) string { return standardHeader(m, "Id") }, Type: path("type")},
 	"highlevel": {verify: verifyHighLevel, key: publicKey, ID: path("webhookId"), Type: path("type")},
 	"retell":    {verify: verifyRetell, ID: retellID, Type: path("event")},
 	"twilio":    {verify: verifyTwilio, ID: header("I-Twilio-Idempotency-Token"), TwiML: true},
@@ -82,7 +82,8 @@ func path(p string) func(*Message) string {
 	return func(m *Message) string { return m.at(p) }
 }
 
-func standardKey(secret string) ([]byte, error) {
+// StandardKey returns the key that a Standard Webhooks secret holds.
+func StandardKey(secret string) ([]byte, error) {
 	key, err := decodeBase64(strings.TrimPrefix(secret, "whsec_"))
 	if err != nil || len(key) == 0 {
 		return nil, errors.New("must be base64, with or without the prefix whsec_")

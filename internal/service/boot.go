@@ -47,6 +47,9 @@ func (s *service) tryToBoot(ctx context.Context) error {
 		} else if applied > 0 {
 			s.Log.Info("migrated", "migrations", applied)
 		}
+		if err := s.pauseIfAsked(ctx); err != nil {
+			return err
+		}
 		close(s.migrated)
 	}
 	if _, err := s.Quotas.FollowRules(ctx); err != nil {

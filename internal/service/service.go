@@ -42,6 +42,9 @@ var parts = []func(*service) error{
 	(*service).addRetention,
 	(*service).addInbox,
 	(*service).addActions,
+	(*service).addBatches,
+	(*service).addIncidents,
+	(*service).addCanary,
 }
 
 type service struct {
