@@ -25,7 +25,7 @@ postgres: ## Get Postgres's programs if they are missing
 	@$(WITH) postgres
 
 test: ## Run every test, with the race detector, on real servers
-	@$(WITH) cc postgres redis node promtool
+	@$(WITH) cc postgres redis node promtool chromium
 	$(WITH) -- npm --prefix $(HOOK) test
 	for module in $(MODULES); do WEIR_TEST_STRICT=1 $(WITH) -- go -C $$module test -race -timeout 30m ./... || exit; done
 

@@ -25,6 +25,7 @@ import (
 	"github.com/weir-limiter/weir/internal/logs"
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/quota"
+	"github.com/weir-limiter/weir/internal/session"
 	"github.com/weir-limiter/weir/internal/signin"
 	"github.com/weir-limiter/weir/internal/status"
 )
@@ -51,6 +52,10 @@ type Services struct {
 	Incidents  incident.Reporter
 	// IngressApart leaves /in to NewIngress.
 	IngressApart bool
+
+	Sessions *session.Sessions
+	// ConsoleURL is the origin that browsers use, or empty to go by each request.
+	ConsoleURL string
 }
 
 type server struct {
@@ -95,6 +100,7 @@ func New(services Services) *gin.Engine {
 	s.routeBatches(r)
 	s.routeReport(r)
 	s.routeProviders(r)
+	s.routeConsole(r)
 	return engine
 }
 

@@ -86,11 +86,15 @@ var statusOf = map[problem.Kind]int{
 
 // explain returns the status and the message that a caller gets for an error, and logs what they are not told.
 func (s *server) explain(c *gin.Context, err error) (status int, message string) {
+	return s.explainAt(c.Request, c.FullPath(), err)
+}
+
+func (s *server) explainAt(r *http.Request, route string, err error) (status int, message string) {
 	if refusal, ok := errors.AsType[*problem.Error](err); ok {
 		return statusOf[refusal.Kind], refusal.Message
 	}
-	if c.Request.Context().Err() == nil {
-		s.quiet.Warn(c.FullPath(), "request failed", "method", c.Request.Method, "route", c.FullPath(), "error", err)
+	if r.Context().Err() == nil {
+		s.quiet.Warn(route, "request failed", "method", r.Method, "route", route, "error", err)
 	}
 	if errors.Is(err, limiter.ErrStore) || postgres.Unavailable(err) {
 		return http.StatusServiceUnavailable, "Postgres is unavailable; try again shortly"

@@ -108,8 +108,8 @@ components:
     projectId: {name: projectId, in: path, required: true, schema: {type: string, maxLength: 50}}
     projectSearch: {name: search, in: query, description: "A substring of the name or id, in any case", schema: {type: string, maxLength: 200}}
     projectState:
-      {name: state, in: query, description: "on_course: at its pace so far, it reaches a limit before that resets",
-       schema: {type: string, enum: [reached, on_course, within, unlimited]}}
+      {name: state, in: query, description: "blocked and over: a limit is used up, with a hard or a soft stop. on_course: at its pace so far, one will be",
+       schema: {type: string, enum: [blocked, over, on_course, within, unlimited]}}
     projectSort: {name: sort, in: query, description: "share: the largest share of a limit used comes first", schema: {type: string, enum: [name, share], default: name}}
     projectType: {name: type, in: query, schema: {type: string, enum: [all, personal, team]}}
   responses:

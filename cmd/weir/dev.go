@@ -23,7 +23,7 @@ func (c devCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	return dev.Run(a.ctx, c.Data, a.env.Get, a.log, func(url, envFile string) {
+	return dev.Run(a.ctx, c.Data, a.env.Get, a.log, func(url, envFile, link string) {
 		fmt.Fprintf(a.out, `
 Weir is running at %s. In another terminal, count a run, set a limit, and see the next run rejected:
 
@@ -31,8 +31,12 @@ Weir is running at %s. In another terminal, count a run, set a limit, and see th
   %s limits set demo --weekly 1
   curl -H "Authorization: Bearer $WEIR_HOOK_TOKEN" -d '{"projectId":"demo"}' "$WEIR_URL/v1/admit"
 
+This link opens the console and signs you in, once:
+
+  %s
+
 Ctrl-C stops it.
 
-`, url, dev.Quote(envFile), dev.Quote(self))
+`, url, dev.Quote(envFile), dev.Quote(self), link)
 	})
 }

@@ -34,13 +34,24 @@ func Show(spec source.Spec, hidden source.Hidden) Shown {
 // left out stay as they are; so do target headers, while the target stays on its host.
 // The source is then taken to be repaired: its holds are lifted and its retries are due.
 func (c *Catalog) PutSource(ctx context.Context, name string, given source.Spec) error {
+	return c.putSource(ctx, name, given, true)
+}
+
+// CreateSource is PutSource for a name that no source has.
+func (c *Catalog) CreateSource(ctx context.Context, name string, given source.Spec) error {
+	return c.putSource(ctx, name, given, false)
+}
+
+func (c *Catalog) putSource(ctx context.Context, name string, given source.Spec, replace bool) error {
 	if err := source.CheckName("name", name); err != nil {
 		return err
 	}
 	return c.change(ctx, func(tx pgx.Tx, before *Snapshot, version int64) (audit.Change, error) {
 		change := audit.Change{Action: "source.update", Target: name}
 		old, spec := before.Sources[name], given.WithDefaults()
-		if old != nil {
+		if old != nil && !replace {
+			return change, problem.Invalid("name", "is taken by another source")
+		} else if old != nil {
 			spec, change.Before = keepHidden(spec, old), Show(old.Spec, old.Hidden)
 		}
 		if err := spec.Check(); err != nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
+	"github.com/weir-limiter/weir/api/console"
 	"github.com/weir-limiter/weir/internal/config"
 	"github.com/weir-limiter/weir/internal/localpg"
 	"github.com/weir-limiter/weir/internal/service"
@@ -25,9 +26,9 @@ import (
 // secrets are generated once and kept in the directory, unless the environment sets them.
 var secrets = []string{"WEIR_HOOK_TOKEN", "WEIR_ADMIN_TOKEN", "WEIR_ENCRYPTION_KEY"}
 
-// Run serves until ctx ends, with its data in dir. Once it serves, started gets
-// its URL and a file from which a shell can take that URL and the tokens.
-func Run(ctx context.Context, dir string, getenv func(string) string, log *slog.Logger, started func(url, envFile string)) (err error) {
+// Run serves until ctx ends, with its data in dir. Once it serves, started gets its URL,
+// a file from which a shell can take that URL and the tokens, and a link that signs in to the console once.
+func Run(ctx context.Context, dir string, getenv func(string) string, log *slog.Logger, started func(url, envFile, link string)) (err error) {
 	// Another terminal may be in another directory.
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
@@ -67,7 +68,7 @@ func Run(ctx context.Context, dir string, getenv func(string) string, log *slog.
 		if err := os.WriteFile(envFile, []byte(exports), 0o600); err != nil {
 			log.Error("could not write the tokens for a shell", "error", err)
 		}
-		started(url, envFile)
+		started(url, envFile, console.Link(url, config.List(own["WEIR_ADMIN_TOKEN"])[0]))
 	})
 }
 

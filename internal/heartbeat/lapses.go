@@ -12,5 +12,18 @@ func (o Overview) Lapses() (lapses []string) {
 	for _, address := range o.refused() {
 		lapses = append(lapses, "The hook at "+address+" has its token refused; compare WEIR_HOOK_TOKEN on both sides.")
 	}
+	if len(o.Processes) > 0 && o.Live() == 0 {
+		lapses = append(lapses, "Every n8n process has gone silent. One that cannot reach Weir lets its runs through.")
+	}
 	return lapses
+}
+
+// Live counts the n8n processes that are sending heartbeats.
+func (o Overview) Live() (n int) {
+	for _, p := range o.Processes {
+		if p.State == Live {
+			n++
+		}
+	}
+	return n
 }

@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir-limiter/weir/internal/catalog"
@@ -23,13 +24,10 @@ func (in *Inbox) Status(ctx context.Context) (status.Section, error) {
 	var s status.Section
 	for _, src := range sources {
 		line := fmt.Sprintf("source %s (%s): %s", src.Name, src.Status.State, src.Status.Advice)
-		switch src.Status.State {
-		case StateLocked, event.ForRepair, event.ForBreaker:
+		if src.Status.stuck() {
 			s.Problems = append(s.Problems, line)
-		default:
-			if src.Status.Advice != "" {
-				s.Lines = append(s.Lines, line)
-			}
+		} else if src.Status.Advice != "" {
+			s.Lines = append(s.Lines, line)
 		}
 	}
 	for _, control := range catalog.Sorted(snapshot.Controls) {
@@ -51,4 +49,18 @@ func (in *Inbox) Status(ctx context.Context) (status.Section, error) {
 	}
 	s.Lines, s.Data = append([]string{summary}, s.Lines...), total
 	return s, nil
+}
+
+func (s SourceStatus) stuck() bool {
+	return s.State == StateLocked || s.State == event.ForRepair || s.State == event.ForBreaker
+}
+
+// StuckSources returns the sources whose events do not flow because of a fault.
+func (in *Inbox) StuckSources(ctx context.Context) ([]Source, error) {
+	snapshot, err := in.Catalog.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sources, err := in.show(ctx, snapshot, snapshot.Names())
+	return slices.DeleteFunc(sources, func(src Source) bool { return !src.Status.stuck() }), err
 }

@@ -4,18 +4,20 @@ import (
 	"time"
 
 	"github.com/weir-limiter/weir/limiter"
+	"github.com/weir-limiter/weir/persist"
 )
 
 // The states of a project.
 const (
-	Reached   = "reached"   // it has used up a limit
-	OnCourse  = "on_course" // at its pace so far, it will before that limit resets
+	Blocked   = "blocked"   // it has used up a limit, and has a hard stop
+	Over      = "over"      // it has used up a limit, and has a soft stop
+	OnCourse  = "on_course" // at its pace so far, it will use one up before that resets
 	Within    = "within"
 	Unlimited = "unlimited"
 )
 
 // States lists the states, the most pressing first.
-var States = []string{Reached, OnCourse, Within, Unlimited}
+var States = []string{Blocked, Over, OnCourse, Within, Unlimited}
 
 // Pressure is how near a project is to its limits.
 type Pressure struct {
@@ -50,8 +52,10 @@ func (i Item) Pressure() Pressure {
 	case i.Unknown:
 	case tightest.Limit == nil:
 		tightest.State = Unlimited
+	case tightest.Share() >= 1 && *i.StopBehavior == persist.SoftStop:
+		tightest.State = Over
 	case tightest.Share() >= 1:
-		tightest.State = Reached
+		tightest.State = Blocked
 	case i.ProjectedExhaustionAt != nil:
 		tightest.State = OnCourse
 	default:
@@ -60,21 +64,9 @@ func (i Item) Pressure() Pressure {
 	return tightest
 }
 
-// Forecast is where a period's pace so far leads: to Used at the time At, which is when
-// the limit runs out or else when the period resets.
-type Forecast struct {
-	At      time.Time
-	Used    int64
-	RunsOut bool
-}
-
-// Forecast returns where a usage of this period leads. It must have a limit.
-func (s Span) Forecast(u Usage) Forecast {
-	if at := s.exhaustion(u.Used, *u.Limit); at != nil {
-		return Forecast{*at, max(u.Used, *u.Limit), true}
-	}
-	left := s.ResetsAt.Sub(s.start) - s.elapsed
-	return Forecast{At: s.ResetsAt, Used: u.Used + int64(float64(u.Used)*float64(left)/float64(s.paced()))}
+// Forecast returns how many runs the period will hold at a later instant, if its pace so far goes on and nothing stops them.
+func (s Span) Forecast(used int64, at time.Time) int64 {
+	return used + int64(float64(used)*float64(at.Sub(s.start)-s.elapsed)/float64(s.paced()))
 }
 
 // Now returns the time by the clock that decisions follow, in the zone of period boundaries.
@@ -82,3 +74,21 @@ func (a *Admin) Now() time.Time { return a.limiter.Now().In(a.limiter.Zone()) }
 
 // Mode returns how far this replica enforces limits. It needs no store.
 func (a *Admin) Mode() limiter.Mode { return a.limiter.Mode() }
+
+// Lapses says, in a sentence each, why this replica lets runs past their limits.
+func (a *Admin) Lapses(redisUp, postgresUp bool) (lapses []string) {
+	switch {
+	case a.killed:
+		return []string{"Weir was started with RATE_LIMIT_ENFORCEMENT_ENABLED=false, so runs are neither checked nor counted."}
+	case a.Mode() == limiter.Off:
+		return []string{"Enforcement is switched off, so runs are neither checked nor counted."}
+	case a.Mode() == limiter.Monitor:
+		lapses = append(lapses, "Enforcement is set to monitor, so runs are counted and none is rejected.")
+	}
+	if !redisUp {
+		return append(lapses, "Redis does not answer, so runs go ahead unchecked.")
+	} else if !postgresUp {
+		return append(lapses, "Postgres does not answer, so projects that Redis does not hold run unchecked.")
+	}
+	return lapses
+}

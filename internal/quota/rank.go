@@ -32,7 +32,7 @@ func (f Filter) checkRanking() error {
 	if f.Sort != "" && f.Sort != ByName && f.Sort != ByShare {
 		return problem.Invalid("sort", "must be name or share")
 	} else if f.State != "" && !slices.Contains(States, f.State) {
-		return problem.Invalid("state", "must be reached, on_course, within or unlimited")
+		return problem.Invalid("state", "must be blocked, over, on_course, within or unlimited")
 	}
 	return nil
 }

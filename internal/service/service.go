@@ -39,6 +39,7 @@ var parts = []func(*service) error{
 	(*service).addHeartbeats,
 	(*service).addAlerts,
 	(*service).addSignIn,
+	(*service).addConsole,
 	(*service).addRetention,
 	(*service).addInbox,
 	(*service).addActions,

@@ -24,6 +24,9 @@ import (
 // Lifetime is how long a session or an unused link lasts.
 const Lifetime = 12 * time.Hour
 
+// MinSecretLength is the shortest secret that may sign a pass.
+const MinSecretLength = 16
+
 const checkTimeout = 2 * time.Second
 
 // The kinds of pass. Each has keys of its own.
