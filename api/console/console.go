@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/weir-limiter/weir/internal/actions"
 	"github.com/weir-limiter/weir/internal/audit"
 	"github.com/weir-limiter/weir/internal/heartbeat"
 	"github.com/weir-limiter/weir/internal/history"
@@ -31,6 +32,7 @@ type Services struct {
 	History    *history.History
 	Heartbeats *heartbeat.Registry
 	Inbox      *inbox.Inbox
+	Actions    *actions.Service
 
 	// Explain returns the status and the message for an error, and logs what the message leaves out.
 	Explain func(*http.Request, error) (status int, message string)
@@ -67,6 +69,7 @@ func New(services Services) http.Handler {
 	c.routeDispatch()
 	c.routeSources()
 	c.routeEvents()
+	c.routeActions()
 
 	sameOrigin := http.NewCrossOriginProtection()
 	if c.URL != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"unicode/utf8"
 
+	"github.com/weir-limiter/weir/internal/actions"
 	"github.com/weir-limiter/weir/internal/event"
 	paging "github.com/weir-limiter/weir/internal/page"
 	"github.com/weir-limiter/weir/internal/problem"
@@ -40,6 +41,7 @@ func showReview(r *request) (data, error) {
 	}
 	shown, err := r.events("review")
 	shown["Backlog"] = known(r, r.backlog)
+	shown["Actions"] = r.actions(actions.Filter{Status: "review"})
 	return shown, err
 }
 
@@ -54,12 +56,16 @@ func (r *request) event() (event.Event, error) {
 // Offers returns what can be decided about an event.
 func (*request) Offers(e event.Event) map[string]*review.Offer { return review.Offers(e) }
 
+func (r *request) eventActions(e event.Event) *paging.List[actions.Action] {
+	return r.actions(actions.Filter{TenantID: e.TenantID, EventID: e.ID.String()})
+}
+
 func showEvent(r *request) (data, error) {
 	e, err := r.event()
 	if err != nil {
 		return nil, err
 	}
-	shown := data{"Event": e, "Audit": r.trail(e.ID.String())}
+	shown := data{"Event": e, "Audit": r.trail(e.ID.String()), "Actions": r.eventActions(e)}
 	if !e.Pruned {
 		shown["Payload"] = known(r, func(ctx context.Context) (excerpt, error) { return r.excerptOf(ctx, e.ID) })
 	}
@@ -80,7 +86,10 @@ func showConfirmation(r *request) (data, error) {
 		r.redirect(root + "/events/" + e.ID.String())
 		return nil, nil
 	}
-	return data{"Event": e, "Verb": r.PathValue("verb"), "Risk": offer.Risk, "Back": within(cmp.Or(r.asked("next"), root+"/events/"+e.ID.String()))}, nil
+	return data{
+		"Event": e, "Verb": r.PathValue("verb"), "Risk": offer.Risk, "Actions": r.eventActions(e),
+		"Back": within(cmp.Or(r.asked("next"), root+"/events/"+e.ID.String())),
+	}, nil
 }
 
 func decide(r *request) error {

@@ -22,10 +22,11 @@ func (c *console) functions() template.FuncMap {
 		"count": count, "plural": plural, "percent": percent, "size": size, "label": label, "sentence": sentence,
 		"tone": func(code string) string { return words[code].tone },
 		"time": c.clock, "exact": func(t time.Time) string { return t.In(c.Quotas.Now().Location()).Format("2 Jan 2006, 15:04:05 MST") },
-		"zone":    func() string { return c.Quotas.Now().Location().String() },
-		"since":   func(t time.Time) string { return length(time.Since(t)) },
-		"seconds": func(s float64) string { return length(time.Duration(s * float64(time.Second))) },
-		"state":   c.stateOf, "changes": changes, "readable": readable,
+		"zone":         func() string { return c.Quotas.Now().Location().String() },
+		"since":        func(t time.Time) string { return length(time.Since(t)) },
+		"seconds":      func(s float64) string { return length(time.Duration(s * float64(time.Second))) },
+		"milliseconds": func(ms int64) string { return length(time.Duration(ms) * time.Millisecond) },
+		"state":        c.stateOf, "changes": changes, "readable": readable,
 		"hint": withHint, "placeholder": withPlaceholder, "option": withOption, "codes": withCodes,
 		"segment": url.PathEscape,
 		"periods": func() []limiter.Period { return limiter.Periods[:] },
@@ -56,6 +57,9 @@ var words = map[string]struct{ label, tone string }{
 	"turn": {"Its turn", ""}, "retry": {"A retry", ""}, "order": {"An earlier event", ""}, "paused": {"", "warn"},
 	"quota": {"Project at its limit", "warn"}, "breaker": {"Target failing", "bad"}, "repair": {"Needs repair", "bad"},
 	"locked": {"Secrets locked", "bad"}, "draining": {"", "warn"}, "drain_only": {"Draining", "warn"},
+
+	"rate": {"Provider's budget", "warn"}, "breaker_closed": {"Answering", "good"}, "breaker_open": {"Failing", "bad"}, "breaker_unknown": {"Unknown", "unsure"},
+	"holder": {"Its workflow", ""}, "reconciler": {"Its reconciler", ""}, "person": {"A person", ""},
 
 	"github": {"GitHub", ""}, "hmac": {"HMAC", ""}, "highlevel": {"HighLevel", ""}, "max_age": {"Waited too long", ""},
 

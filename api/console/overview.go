@@ -28,6 +28,7 @@ func showOverview(r *request) (data, error) {
 		"Stuck":      known(r, r.Inbox.StuckSources),
 		"Heartbeats": known(r, r.Heartbeats.Overview),
 		"Backlog":    known(r, r.backlog),
+		"Actions":    known(r, r.Actions.Tally),
 		"Census":     known(r, r.Quotas.Census),
 		"Pressing":   known(r, r.pressing),
 	}
