@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-limiter/weir/internal/actions"
 	"github.com/weir-limiter/weir/internal/audit"
+	"github.com/weir-limiter/weir/internal/budget"
 	"github.com/weir-limiter/weir/internal/heartbeat"
 	"github.com/weir-limiter/weir/internal/history"
 	"github.com/weir-limiter/weir/internal/inbox"
@@ -33,6 +34,7 @@ type Services struct {
 	Heartbeats *heartbeat.Registry
 	Inbox      *inbox.Inbox
 	Actions    *actions.Service
+	Budgets    *budget.Budgets
 
 	// Explain returns the status and the message for an error, and logs what the message leaves out.
 	Explain func(*http.Request, error) (status int, message string)
@@ -70,6 +72,7 @@ func New(services Services) http.Handler {
 	c.routeSources()
 	c.routeEvents()
 	c.routeActions()
+	c.routeBudgets()
 
 	sameOrigin := http.NewCrossOriginProtection()
 	if c.URL != "" {

@@ -125,6 +125,7 @@ components:
               data: {type: array, items: {$ref: "#/components/schemas/Project"}}
               pagination: {$ref: "#/components/schemas/Pagination"}
               degraded: {$ref: "#/components/schemas/Degraded"}
+              rankedAt: {type: string, format: date-time, description: "Among many projects, the time whose counts decided state and sort. The values shown are live"}
     RateLimit:
       description: Stored
       content:
