@@ -64,13 +64,17 @@ func (s *Service) Status(ctx context.Context) (section status.Section, err error
 type metrics struct{ claims, reports, findings *prometheus.CounterVec }
 
 func newMetrics(s *Service) metrics {
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return promauto.With(s.opts.Metrics).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
+	with := promauto.With(s.opts.Metrics)
 	m := metrics{
-		claims:   counter("weir_action_claims_total", "Claims, by decision.", "decision"),
-		reports:  counter("weir_action_reports_total", "Holders' reports, by outcome and class of failure.", "outcome", "failure"),
-		findings: counter("weir_reconciliations_total", "Questions to reconcilers, by their answer.", "outcome"),
+		claims: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "weir_action_claims_total", Help: "Claims, by decision.",
+		}, []string{"decision"}),
+		reports: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "weir_action_reports_total", Help: "Holders' reports, by outcome and class of failure.",
+		}, []string{"outcome", "failure"}),
+		findings: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "weir_reconciliations_total", Help: "Questions to reconcilers, by their answer.",
+		}, []string{"outcome"}),
 	}
 	for _, decision := range []string{Execute, Done, Wait, Reconcile, Refused} {
 		m.claims.WithLabelValues(decision)

@@ -23,6 +23,8 @@ type target struct {
 	// Each answer must be 200, and hold want this many times (once if zero).
 	want  string
 	times int
+	// answer, if set, is shown each good answer's body, which lasts until the next request.
+	answer func(body []byte)
 }
 
 // poster returns callers that each keep one connection. They cost little, since they share the cores with what they time.
@@ -52,6 +54,8 @@ func poster(b *testing.B, t target) func() operation {
 				return err
 			} else if response.StatusCode() != 200 || bytes.Count(response.Body(), want) != max(t.times, 1) {
 				return fmt.Errorf("want 200 with %s, got %d %.300s", want, response.StatusCode(), response.Body())
+			} else if t.answer != nil {
+				t.answer(response.Body())
 			}
 			return nil
 		}

@@ -121,6 +121,17 @@ func (n *N8N) Kill() {
 	}
 }
 
+// ReplaceWorker kills the worker of queue mode, calls between, and starts another that has none of its files.
+func (n *N8N) ReplaceWorker(t testing.TB, between func()) {
+	t.Helper()
+	old := n.processes[len(n.processes)-1]
+	old.kill()
+	between()
+	must(t, os.RemoveAll(filepath.Join(old.home, ".n8n")))
+	old.start(t)
+	old.awaitReady(t)
+}
+
 // Restart is Stop and then Start.
 func (n *N8N) Restart(t testing.TB) {
 	t.Helper()
