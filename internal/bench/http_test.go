@@ -16,6 +16,8 @@ import (
 type target struct {
 	url   string
 	token string
+	// tokenOf, if set, appends the i-th request's token.
+	tokenOf func(b []byte, i int) []byte
 	// body appends the i-th request's body.
 	body func(b []byte, i int) []byte
 	// header, if set, appends "\r\nName: value" for a body.
@@ -31,7 +33,7 @@ type target struct {
 func poster(b *testing.B, t target) func() operation {
 	address, err := url.Parse(t.url)
 	must(b, err)
-	head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: ",
+	head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nAuthorization: Bearer %s",
 		address.RequestURI(), address.Host, t.token)
 	want := []byte(t.want)
 	return func() operation {
@@ -43,7 +45,10 @@ func poster(b *testing.B, t target) func() operation {
 		var response fasthttp.Response
 		return func(i int) error {
 			body = t.body(body[:0], i)
-			request = strconv.AppendInt(append(request[:0], head...), int64(len(body)), 10)
+			if request = append(request[:0], head...); t.tokenOf != nil {
+				request = t.tokenOf(request, i)
+			}
+			request = strconv.AppendInt(append(request, "\r\nContent-Length: "...), int64(len(body)), 10)
 			if t.header != nil {
 				request = t.header(request, body)
 			}
