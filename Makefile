@@ -12,8 +12,8 @@ TZDIR ?= /usr/share/zoneinfo
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
-build: ## Build bin/weir
-	go build -o bin/weir ./cmd/weir
+build: ## Build bin/weir and bin/weir-load
+	go build -o bin/ ./cmd/...
 
 dist: ## Build release archives for PLATFORMS in dist/
 	internal/tools/dist $(PLATFORMS)

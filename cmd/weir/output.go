@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/weir-limiter/weir/internal/client"
 	"github.com/weir-limiter/weir/internal/config"
@@ -80,15 +79,7 @@ func table(w io.Writer, rows [][]string) {
 	_ = columns.Flush() // as with Fprintln, a closed pipe is no failure
 }
 
-// printable keeps users' text from acting on a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
+func printable(text string) string { return client.Printable(text) }
 
 // cell shows a value that may be unknown or unset.
 func cell[T any](value *T) string {

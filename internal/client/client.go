@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // timeout outlasts the service's own longest.
@@ -76,4 +77,14 @@ func (c Client) Call(ctx context.Context, method, path string, body any) ([]byte
 		failure.Error.Message += ": Weir does not take WEIR_ADMIN_TOKEN for an admin's token"
 	}
 	return nil, &Refusal{response.StatusCode, failure.Error.Message, answer}
+}
+
+// Printable keeps users' text from acting on a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
 }
