@@ -18,9 +18,13 @@ CREATE TABLE weir_sources (
     learned_project  text    NOT NULL DEFAULT '',
     learned_workflow text    NOT NULL DEFAULT '',
     unconfirmed      boolean NOT NULL DEFAULT false,
+    learned_version  bigint  NOT NULL DEFAULT 0,
+    -- The catalog's version when the row last changed.
+    changed          bigint  GENERATED ALWAYS AS (greatest(version, learned_version)) STORED,
     created_at       timestamptz NOT NULL DEFAULT now(),
     updated_at       timestamptz NOT NULL DEFAULT now()
 );
+CREATE INDEX weir_sources_changed ON weir_sources (changed);
 
 CREATE TABLE weir_dispatch_limits (
     scope_type text NOT NULL,

@@ -3,11 +3,8 @@ package bench
 import (
 	"bytes"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"testing"
-
-	"github.com/weir-limiter/weir/internal/testenv"
 )
 
 const storedActions = 1_000_000
@@ -24,17 +21,13 @@ const fillActionsSQL = `INSERT INTO weir_actions (id, created_at, changed_at, at
 
 // claimer claims a new action and completes it, through the HTTP API.
 func claimer(in inbox) func() operation {
-	var issued struct{ Token string }
-	status := testenv.Call(in.b, "POST", in.URL+"/ui-api/admin/tokens", testenv.AdminToken, `{"name": "bench", "tenantId": "acme"}`, &issued)
-	if status != http.StatusCreated {
-		in.b.Fatalf("issue a token: want 201, got %d", status)
-	}
+	token := in.workflowToken()
 	var next atomic.Uint64
 	return func() operation {
 		var key uint64
 		var claimToken []byte
 		claim := poster(in.b, target{
-			url: in.URL + "/v1/actions/claim", token: issued.Token, want: `"execute"`,
+			url: in.URL + "/v1/actions/claim", token: token, want: `"execute"`,
 			body: func(b []byte, _ int) []byte {
 				key = next.Add(1) * 0x9e3779b97f4a7c15
 				return fmt.Appendf(b, `{"idempotencyKey":"order/%016x","action":"create_order","provider":"shop","payload":{"sku":"A-17","quantity":2}}`, key)
@@ -45,7 +38,7 @@ func claimer(in inbox) func() operation {
 			},
 		})()
 		complete := poster(in.b, target{
-			url: in.URL + "/v1/actions/complete", token: issued.Token, want: `"succeeded"`,
+			url: in.URL + "/v1/actions/complete", token: token, want: `"succeeded"`,
 			body: func(b []byte, _ int) []byte {
 				return fmt.Appendf(b, `{"idempotencyKey":"order/%016x","claimToken":"%s","outcome":"succeeded","result":{"orderId":1042}}`, key, claimToken)
 			},

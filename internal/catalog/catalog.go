@@ -46,6 +46,7 @@ func Locked(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) erro
 
 // Conn is a pool, a connection or a transaction.
 type Conn interface {
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
 }
 
@@ -67,7 +68,7 @@ type checked struct {
 // New touches no store. Current takes one connection of checks; changes go through pool, and call changed.
 func New(checks, pool *pgxpool.Pool, keys secret.Keyring, changed func()) *Catalog {
 	c := &Catalog{checks: checks, pool: pool, keys: keys, changed: changed}
-	c.copy.Store(&Snapshot{Version: -1})
+	c.copy.Store(blank)
 	c.queue = batch.New(batch.Options{Workers: 1, MaxSize: 10_000, Capacity: 10_000}, c.check)
 	return c
 }
@@ -97,23 +98,30 @@ func (c *Catalog) check(replies []chan<- checked) {
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
 	var r checked
-	var version int64
 	began := sinceStart()
-	if r.err = c.checks.QueryRow(ctx, `SELECT version FROM weir_catalog`).Scan(&version); r.err == nil {
-		r.snapshot, r.err = c.At(ctx, c.checks, version)
-	}
+	r.snapshot, r.err = c.through(ctx, c.checks)
 	c.lease.renew(began, r.err)
 	for _, reply := range replies {
 		reply <- r
 	}
 }
 
+// through returns the snapshot that conn sees.
+func (c *Catalog) through(ctx context.Context, conn Conn) (*Snapshot, error) {
+	var version int64
+	if err := conn.QueryRow(ctx, `SELECT version FROM weir_catalog`).Scan(&version); err != nil {
+		return nil, err
+	}
+	return c.At(ctx, conn, version)
+}
+
 // At returns the snapshot of a version that the caller has just read through conn.
 func (c *Catalog) At(ctx context.Context, conn Conn, version int64) (*Snapshot, error) {
-	if cached := c.Cached(); cached.Version == version {
+	cached := c.Cached()
+	if cached.Version == version {
 		return cached, nil
 	}
-	snapshot, err := c.load(ctx, conn)
+	snapshot, err := c.load(ctx, conn, cached)
 	if err == nil {
 		c.copy.Store(snapshot)
 	}
@@ -125,7 +133,7 @@ const bumpSQL = `UPDATE weir_catalog SET version = weir_next_version(version) RE
 // change runs fn under the lock with the catalog as it stands and its next version, and audits what fn returns.
 func (c *Catalog) change(ctx context.Context, fn func(tx pgx.Tx, before *Snapshot, version int64) (audit.Change, error)) error {
 	err := Locked(ctx, c.pool, func(tx pgx.Tx) error {
-		before, err := c.load(ctx, tx)
+		before, err := c.through(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -147,7 +155,7 @@ func (c *Catalog) change(ctx context.Context, fn func(tx pgx.Tx, before *Snapsho
 
 // Learn queues the statements that store what a source's deliveries have shown. They need the dispatch lock.
 func Learn(b *pgx.Batch, name string, learned source.Learned) {
-	b.Queue(`UPDATE weir_sources SET learned_project = $2, learned_workflow = $3, unconfirmed = $4 WHERE name = $1`,
-		name, learned.Project, learned.Workflow, learned.Unconfirmed)
 	b.Queue(bumpSQL)
+	b.Queue(`UPDATE weir_sources SET learned_project = $2, learned_workflow = $3, unconfirmed = $4,
+		learned_version = (SELECT version FROM weir_catalog) WHERE name = $1`, name, learned.Project, learned.Workflow, learned.Unconfirmed)
 }

@@ -14,7 +14,9 @@ type Source struct {
 	Name string
 	Spec // without its hidden part
 	// Version moves with anything that decides whether ingress takes an event.
-	Version              int64
+	Version int64
+	// Changed moves with Version, and with Learned.
+	Changed              int64
 	Learned              Learned
 	CreatedAt, UpdatedAt time.Time
 
