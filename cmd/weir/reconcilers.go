@@ -63,7 +63,7 @@ func (c reconcilersSetCommand) Run(a *app) error {
 			return err
 		}
 		spec.Headers = map[string]string{}
-		for line := range strings.Lines(string(text)) {
+		for line := range strings.Lines(text) {
 			if name, value, ok := strings.Cut(line, ":"); ok {
 				spec.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
 			} else if strings.TrimSpace(line) != "" {

@@ -64,8 +64,8 @@ func (s *Service) Complete(ctx context.Context, tenant string, c Completion) (St
 func (c *Completion) check() (err error) {
 	if c.Outcome == Failed {
 		c.Failure = cmp.Or(c.Failure, Transient)
-	} else if c.Failure != "" {
-		return problem.Invalid("failure", "is only for the outcome failed")
+	} else {
+		c.Failure = "" // a workflow may send one body for every outcome, and a success must not be lost for that
 	}
 	if c.RetryAfterMs < 0 {
 		return problem.Invalid("retryAfterMs", "must not be negative")

@@ -174,16 +174,20 @@ func TestAnOlderVersionIsRefusedUnlessTheNewerCameToNothing(t *testing.T) {
 }
 
 func TestAnExpiredLeaseIsUnknownUntilItsHolderOrAPersonSpeaks(t *testing.T) {
-	w := start(t, map[string]string{"WEIR_ACTION_ESCALATE_AFTER": "1s"})
+	receiver := inboxtest.NewTarget(t)
+	w := start(t, map[string]string{"WEIR_ACTION_ESCALATE_AFTER": "1s", "WEIR_ALERT_URL": receiver.URL, "WEIR_ALERT_SECRET": "whsec_MDEyMzQ1Njc4OWFiY2RlZg=="})
 	late, lost, busy := w.hold("late", `"lease": "1ms"`), w.hold("lost", `"lease": "1ms"`), w.hold("busy", "")
 	late.await("unknown", "reason", "lease_expired", "waitingFor", "person", "owner", "acme")
 	w.claim("late", "").Has("decision", "reconcile")
-	late.report("succeeded", `"result": 7`).Has("status", "succeeded")
+	late.report("succeeded", `"result": 7, "failure": "validation"`).Has("status", "succeeded")
 	w.claim("late", "").Has("decision", "done", "result", "7")
 
 	w.Admin(http.MethodPost, "/actions/"+lost.id+"/assign", `{"owner": "dana"}`).Has("owner", "dana")
 	lost.await("unknown", "escalated", "true")
 	w.Await("/status", "healthy", "false")
+	if alert := receiver.Await(1)[0].Body; !strings.Contains(alert, `"action.escalated"`) {
+		t.Errorf("want an escalation, got %s", alert)
+	}
 	lost.resolve(`"outcome": "succeeded", "result": 8, "note": "seen in the shop"`).Has("status", "succeeded")
 	w.claim("lost", "").Has("decision", "done", "result", "8")
 	w.Await("/audit?action=action.resolve", "data.0.target", lost.id, "data.0.after.latest.detail", "seen in the shop")
@@ -226,7 +230,7 @@ func TestBadRequestsNameTheirField(t *testing.T) {
 	} {
 		want(fields, w.claim("new", fields))
 	}
-	for _, fields := range []string{`"outcome": "fine"`, `"failure": "bad"`, `"failure": "auth", "outcome": "succeeded"`, `"retryAfterMs": -1`, `"claimToken": ""`} {
+	for _, fields := range []string{`"outcome": "fine"`, `"failure": "bad"`, `"retryAfterMs": -1`, `"claimToken": ""`} {
 		want(fields, h.report("failed", fields))
 	}
 	h.await("processing")
