@@ -117,11 +117,11 @@ func draw(columns []column, limit *int64) *chart {
 	return made
 }
 
-// tickStep returns a round step that reaches highest in at most five.
+// tickStep returns a round step that reaches highest in at most six.
 func tickStep(highest int64) int64 {
 	for power := int64(1); ; power *= 10 {
 		steps := []int64{power, 2 * power, 5 * power}
-		if i := slices.IndexFunc(steps, func(step int64) bool { return step >= (highest+4)/5 }); i >= 0 {
+		if i := slices.IndexFunc(steps, func(step int64) bool { return step >= (highest+5)/6 }); i >= 0 {
 			return steps[i]
 		}
 	}

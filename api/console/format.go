@@ -52,13 +52,13 @@ var words = map[string]struct{ label, tone string }{
 	"up": {"", "good"}, "down": {"", "bad"}, "ok": {"Flowing", "good"}, "active": {"", "good"},
 
 	"pending": {"Waiting", ""}, "processing": {"", "busy"}, "completed": {"", "good"}, "succeeded": {"", "good"},
-	"failed": {"", "bad"}, "conflict": {"", "bad"}, "unknown": {"Outcome unknown", "unsure"}, "expired": {"", "warn"}, "review": {"In review", ""},
+	"failed": {"", "bad"}, "conflict": {"", "bad"}, "unknown": {"Outcome unknown", "unsure"}, "expired": {"", "warn"},
 
 	"turn": {"Its turn", ""}, "retry": {"A retry", ""}, "order": {"An earlier event", ""}, "paused": {"", "warn"},
 	"quota": {"Project at its limit", "warn"}, "breaker": {"Target failing", "bad"}, "repair": {"Needs repair", "bad"},
 	"locked": {"Secrets locked", "bad"}, "draining": {"", "warn"}, "drain_only": {"Draining", "warn"},
 
-	"rate": {"Provider's budget", "warn"}, "breaker_closed": {"Answering", "good"}, "breaker_open": {"Failing", "bad"}, "breaker_unknown": {"Unknown", "unsure"},
+	"rate": {"Provider's budget", "warn"}, "breaker_closed": {"No outage reported", "good"}, "breaker_open": {"Failing", "bad"}, "breaker_unknown": {"Unknown", "unsure"},
 	"holder": {"Its workflow", ""}, "reconciler": {"Its reconciler", ""}, "person": {"A person", ""},
 
 	"github": {"GitHub", ""}, "hmac": {"HMAC", ""}, "highlevel": {"HighLevel", ""}, "max_age": {"Waited too long", ""},

@@ -21,12 +21,15 @@ func TestAnAdminCreatesASourceAndPausesItsTenant(t *testing.T) {
 	b.fill("source-name", "orders", "source-secrets", inboxtest.Secret, "source-tenantId", "acme", "source-target.url", "n8n/webhook")
 	b.refused(400, "button[value=source]")
 	b.blames("source-target.url", "n8n/webhook", "Must be an http or https URL")
-	b.fill("source-target.url", w.Target.URL)
+	b.fill("source-target.url", w.Target.URL, "source-target.headers", "X-Key", "source-headerValue", "for-n8n")
 	b.follow("button[value=source]")
 	b.shows("#url", "https://hooks.example.com/in/orders")
 	b.click("[data-copy]")
 	run(b, chromedp.Poll[bool](`document.querySelector("[data-copy]").textContent == "Copied"`))
 	w.Event(w.Send("orders", "{}"), "completed")
+	if got := w.Target.Got()[0].Header.Get("X-Key"); got != "for-n8n" {
+		t.Errorf("want the header delivered, got %q", got)
+	}
 
 	b.open("/backlog")
 	b.follow(`[aria-label="Pause acme"]`)

@@ -62,6 +62,9 @@ func (r *request) specOver(spec source.Spec) source.Spec {
 	if secret := r.text("secrets"); secret != "" {
 		spec.Secrets = []string{secret}
 	}
+	if name, value := r.text("target.headers"), r.text("headerValue"); name != "" || value != "" {
+		spec.Target.Headers = map[string]string{name: value}
+	}
 	return spec
 }
 
