@@ -192,7 +192,10 @@ func TestOlderEventsAreReachedPageByPage(t *testing.T) {
 	first := v.get("/events").want(200)
 	older(first).want(200, "busy").lacks(regexp.MustCompile(`/console/events/[\w-]+`).FindAllString(first.body, -1)...)
 	older(v.get("/events?source=quiet").want(200, "An older one may")).want(200, old).lacks(`rel="next"`)
-	v.get("/events?q=needle").want(200, old)
+	v.get("/events?q=NEEDLE&source=quiet&status=completed").want(200, old).lacks(large)
+	v.get("/events?q=needle&source=busy").want(200, "No event matches")
+	v.get("/events?q=needle&before="+old).want(200, "No event matches")
+	v.get("/events?q="+large).want(200, "/events/"+large)
 	v.get("/events/"+old).want(200, "It is not text")
 	if size := len(v.get("/events/"+large).want(200, "This is the first 64.0 KiB").body); size > 100<<10 {
 		t.Errorf("want a small page for a large payload, got %d bytes", size)

@@ -23,8 +23,8 @@ func showOverview(r *request) (data, error) {
 		return nil, nil
 	}
 	shown := data{
-		// The inbox's section would count the whole backlog, which the gauge has already.
-		"Report":     r.Monitor.Report(r.ctx, "inbox"),
+		// These two sections would count the whole backlog, which the gauge has already.
+		"Report":     r.Monitor.Report(r.ctx, "inbox", "oldest with no known outcome"),
 		"Stuck":      known(r, r.Inbox.StuckSources),
 		"Heartbeats": known(r, r.Heartbeats.Overview),
 		"Backlog":    known(r, r.backlog),

@@ -25,6 +25,7 @@ type running struct {
 	url string
 	// commands are the three that it says to paste.
 	commands []string
+	link     string
 }
 
 // start runs `weir dev` in dir, and waits for what it prints once it serves.
@@ -46,13 +47,13 @@ func start(t *testing.T, dir string) running {
 	r := running{Process: process, url: "http://" + addr}
 	testenv.Eventually(t, func() error {
 		text, _ := os.ReadFile(output.Name())
-		match := regexp.MustCompile(`\n\n  (.+)\n  (.+)\n  (.+)\n\n`).FindStringSubmatch(string(text))
+		match := regexp.MustCompile(`\n\n  (.+)\n  (.+)\n  (.+)\n\n.+\n\n  (.+)\n`).FindStringSubmatch(string(text))
 		if process.Exited() {
 			t.Fatalf("weir dev exited: %s", text)
 		} else if match == nil {
-			return fmt.Errorf("want three commands, got %s", text)
+			return fmt.Errorf("want three commands and a link, got %s", text)
 		}
-		r.commands = match[1:]
+		r.commands, r.link = match[1:4], match[4]
 		return nil
 	})
 	return r
@@ -95,6 +96,7 @@ func TestLimitsCountsAndTokensSurviveAStopAndAKill(t *testing.T) {
 	dir := t.TempDir()
 	weir := start(t, dir)
 	paste(t, weir.commands, `"counted":true`, "demo: weekly 1", `"reason":"limit_reached"`)
+	paste(t, []string{"curl -sL -b '' '" + weir.link + "'"}, "<h1>Overview</h1>", "/console/projects/demo")
 	tokens := readTokens(t, dir)
 	weir.Signal(syscall.SIGINT)
 	must(t, weir.Wait())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,33 +26,49 @@ const LookBack = 50_000
 // Unlike List it counts and skips nothing, so a page costs the same however many events there are.
 // A search, or a filter for open events, covers all events. Any other stops after LookBack of them.
 func (s Store) Before(ctx context.Context, f Filter, before ID, n int) (Stretch, error) {
-	where, args, err := f.Where()
+	older := "true"
+	if before != (ID{}) {
+		older = "id < '" + before.String() + "'"
+	}
+	matches, args, bounded, err := f.among(older)
 	if err != nil {
 		return Stretch{}, err
 	}
-	older := `SELECT * FROM weir_event_states`
-	if before != (ID{}) {
-		older += ` WHERE id < '` + before.String() + `'`
-	}
-	statuses, _ := f.Statuses()
-	closed := func(status string) bool { return status != Pending && status != Processing && !InReview(status) }
-	from, bounded := older, f.Q == "" && (len(statuses) == 0 || slices.ContainsFunc(statuses, closed))
-	if bounded {
-		from += fmt.Sprintf(` ORDER BY id DESC LIMIT %d`, LookBack)
-	} else if slices.Contains(statuses, Processing) {
-		where += ` AND (s.status <> 'processing' OR s.parked OR NOT s.parked)` // each half has an index
-	}
-	events, err := s.query(ctx, fmt.Sprintf(`%s FROM (SELECT * FROM (%s) s WHERE %s ORDER BY id DESC LIMIT %d) s
-		JOIN weir_events e USING (id) ORDER BY id DESC`, selectSQL, from, where, n+1), append([]any{pgx.QueryExecModeExec}, args...)...)
+	events, err := s.query(ctx, fmt.Sprintf(`%s FROM (%s LIMIT %d) s JOIN weir_events e USING (id) ORDER BY id DESC`, selectSQL, matches, n+1),
+		append([]any{pgx.QueryExecModeExec}, args...)...)
 	if len(events) > n {
 		return Stretch{events[:n], events[n-1].ID}, err
 	}
 	stretch := Stretch{Events: events}
 	if err == nil && bounded {
-		err = s.Pool.QueryRow(ctx, fmt.Sprintf(`SELECT (SELECT id FROM (%s) s ORDER BY id DESC OFFSET %d LIMIT 1)`, older, LookBack-1),
+		err = s.Pool.QueryRow(ctx, fmt.Sprintf(`SELECT (SELECT id FROM weir_event_states WHERE %s ORDER BY id DESC OFFSET %d LIMIT 1)`, older, LookBack-1),
 			pgx.QueryExecModeExec).Scan(&stretch.Next)
 	}
 	return stretch, err
+}
+
+// among returns a query for the states that match the filter and a condition on id, newest first, and whether it stops at LookBack.
+func (f Filter) among(ids string) (sql string, args []any, bounded bool, err error) {
+	where, args, err := f.Where()
+	statuses, _ := f.Statuses()
+	closed := func(status string) bool { return status != Pending && status != Processing && !InReview(status) }
+	open := len(statuses) > 0 && !slices.ContainsFunc(statuses, closed)
+	from := `SELECT * FROM weir_event_states WHERE ` + ids
+	switch _, notID := ParseID(f.Q); {
+	case f.Q != "" && notID != nil && !open:
+		// Left to itself, Postgres reads the state of every event too. Q is the last argument.
+		rest := f
+		rest.Q = ""
+		where, _, _ = rest.Where()
+		found := strings.Replace(contains(f.Q), "?", fmt.Sprint("$", len(args)), 1)
+		return fmt.Sprintf(`SELECT s.* FROM (SELECT id FROM weir_events e WHERE %s AND %s) e, LATERAL
+			(SELECT * FROM weir_event_states s WHERE s.id = e.id AND %s OFFSET 0) s ORDER BY e.id DESC`, ids, found, where), args, false, err
+	case f.Q == "" && !open:
+		from, bounded = from+fmt.Sprint(` ORDER BY id DESC LIMIT `, LookBack), true
+	case slices.Equal(statuses, []string{Processing}):
+		where += ` AND (s.parked OR NOT s.parked)` // each half has an index
+	}
+	return fmt.Sprintf(`SELECT * FROM (%s) s WHERE %s ORDER BY id DESC`, from, where), args, bounded, err
 }
 
 // countedLive is the most open events that a Gauge counts for each caller.

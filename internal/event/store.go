@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -115,15 +116,22 @@ func (f Filter) Where() (string, []any, error) {
 	}
 	and("s.source = ?", f.Source)
 	and("s.tenant_id = ?", f.TenantID)
-	const contains = `EXISTS (SELECT FROM weir_events e WHERE e.id = s.id AND
-		strpos(lower(concat_ws(E'\n', e.source_event_id, e.type, e.order_key) COLLATE "default"), lower(?)) > 0)`
 	if id, err := ParseID(f.Q); err == nil {
 		// Providers' ids are often UUIDs too.
 		and(`s.id = ANY (ARRAY(SELECT id FROM weir_events WHERE source_event_id IN (?, upper(?))) || ?::text::uuid) `, id.String())
 	} else {
-		and(contains, f.Q)
+		and(`EXISTS (SELECT FROM weir_events e WHERE e.id = s.id AND `+contains(f.Q)+`)`, f.Q)
 	}
 	return where, args, nil
+}
+
+// contains is the condition that weir_events e holds the text q, which is the argument ?.
+func contains(q string) string {
+	collation := `"C"` // it folds only ASCII, and much faster
+	if strings.ContainsFunc(q, func(r rune) bool { return r > unicode.MaxASCII }) {
+		collation = `"default"`
+	}
+	return `strpos(lower(concat_ws(E'\n', e.source_event_id, e.type, e.order_key) COLLATE ` + collation + `), lower(? COLLATE ` + collation + `)) > 0`
 }
 
 const selectSQL = `SELECT s.id, s.source, s.tenant_id, s.class, e.source_event_id, e.type, s.order_key, s.version::text, e.size, s.pruned,
