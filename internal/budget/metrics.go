@@ -61,11 +61,10 @@ func (collector) Describe(descs chan<- *prometheus.Desc) {
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	value := map[bool]float64{true: 1}
 	for _, p := range c.all(ctx, c.catalog.Cached()) {
 		if p.Breaker != Unknown {
-			out <- prometheus.MustNewConstMetric(breakerMetric, prometheus.GaugeValue, value[p.Breaker == Open], p.Provider)
-			out <- prometheus.MustNewConstMetric(pacedMetric, prometheus.GaugeValue, value[p.PacedForMs > 0], p.Provider)
+			out <- prometheus.MustNewConstMetric(breakerMetric, prometheus.GaugeValue, status.Gauge(p.Breaker == Open), p.Provider)
+			out <- prometheus.MustNewConstMetric(pacedMetric, prometheus.GaugeValue, status.Gauge(p.PacedForMs > 0), p.Provider)
 		}
 	}
 }

@@ -20,16 +20,16 @@ func TestLoadTesterDrivesItsWorkflow(t *testing.T) {
 	double := fmt.Sprint("127.0.0.1:", testenv.FreePort(t))
 	var workflow object
 	must(t, json.Unmarshal([]byte(load.Workflow(in.URL, "http://"+double)), &workflow))
-	n.Owner.Publish(t, workflow)
+	id := n.Owner.Publish(t, workflow)
 	for settings, want := range map[string]string{
-		"pacedBy: workflow":                  "actionsCompleted == 24, duplicateSideEffects == 0, reconcilerLookUps > 0, providerErrors > 0",
+		"pacedBy: workflow":                  "actionsCompleted == 10, duplicateSideEffects == 0, reconcilerLookUps > 0, providerErrors > 0",
 		"pacedBy: dispatcher\nclaims: false": "actionsCompleted == 0, duplicateSideEffects > 0",
 	} {
 		scenario, err := load.Parse(fmt.Appendf(nil, `name: on n8n
-tenants: [{name: shop, count: 2, burst: 12, repeats: 0.25, maxActive: 2}]
-provider: {requests: 8, per: 10s, latency: 50ms, drops: 0.15, errors: 0.1}
-settle: 5m
-assert: [sideEffects == 24, eventsUnfinished == 0, unknownOutcomes == 0, %s]
+tenants: [{name: shop, burst: 10, repeats: 0.25, maxActive: 4}]
+provider: {requests: 4, per: 10s, latency: 50ms, drops: 0.3, errors: 0.2}
+settle: 3m
+assert: [sideEffects == 10, eventsUnfinished == 0, unknownOutcomes == 0, %s]
 %s`, want, settings), 0)
 		must(t, err)
 		var text strings.Builder
@@ -41,6 +41,10 @@ assert: [sideEffects == 24, eventsUnfinished == 0, unknownOutcomes == 0, %s]
 		report.Write(&text)
 		if t.Log(text.String()); !report.Passed || report.Capacity == nil {
 			t.Errorf("with %q the run did not pass, or found no service time", settings)
+		}
+		// A run that fails is retried, and would pass unseen.
+		if failed := n.Owner.Executions(t, id, "error"); len(failed) > 0 {
+			t.Fatalf("with %q, %d executions failed: %+v", settings, len(failed), failed)
 		}
 	}
 }
