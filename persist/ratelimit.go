@@ -68,11 +68,21 @@ func (s *Store) RateLimits(ctx context.Context, projects []string) (map[string]*
 	return rateLimits(ctx, s.pool, projects)
 }
 
+// AllRateLimits is RateLimits for every project.
+func (s *Store) AllRateLimits(ctx context.Context) (map[string]*RateLimit, error) {
+	return queryRateLimits(ctx, s.pool, `project_rate_limit l`)
+}
+
+// LIMIT keeps the join a look-up by key.
 func rateLimits(ctx context.Context, db querier, projects []string) (map[string]*RateLimit, error) {
+	return queryRateLimits(ctx, db, `unnest($1::text[]) id, LATERAL (SELECT * FROM project_rate_limit WHERE project_id = id LIMIT 1) l`, projects)
+}
+
+func queryRateLimits(ctx context.Context, db querier, from string, args ...any) (map[string]*RateLimit, error) {
 	rows, _ := db.Query(ctx, `
 		SELECT project_id, weekly_rate_limit, yearly_rate_limit, stop_behavior, last_admin_comment, created_at, updated_at,
 		       (SELECT more_limits FROM weir_projects p WHERE p.project_id = l.project_id)
-		FROM project_rate_limit l WHERE project_id = ANY($1)`, projects)
+		FROM `+from, args...)
 	defer rows.Close()
 	found := map[string]*RateLimit{}
 	for rows.Next() {

@@ -102,6 +102,21 @@ func (s *Store) Load(ctx context.Context, queries []limiter.Query) ([]limiter.St
 	return states, nil
 }
 
+// Active returns the projects that may stand differently on a day from an idle one of their type:
+// those with limits of their own, a top-up, or runs in its week or year.
+func (s *Store) Active(ctx context.Context, day limiter.Day) (map[string]bool, error) {
+	rows, _ := s.pool.Query(ctx, `
+		SELECT project_id FROM project_rate_limit
+		UNION ALL SELECT project_id FROM weir_top_ups WHERE last_day >= $1
+		UNION ALL SELECT project_id FROM project_execution_usage WHERE period_key IN ($2, $3)`, day.Date(), limiter.Weekly.Key(day), limiter.Yearly.Key(day))
+	var project string
+	found := map[string]bool{}
+	if _, err := pgx.ForEachRow(rows, []any{&project}, func() error { found[project] = true; return nil }); err != nil {
+		return nil, fmt.Errorf("find active projects: %w", err)
+	}
+	return found, nil
+}
+
 func loadArgs(queries []limiter.Query) []any {
 	n := len(queries)
 	projects, epochs, weeks, years := make([]string, n), make([]int64, n), make([]string, n), make([]string, n)

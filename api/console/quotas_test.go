@@ -135,6 +135,7 @@ func TestProjectsAreFilteredAndSortedByShareUsed(t *testing.T) {
 		for state, project := range map[string]string{"blocked": "full", "over": "soft", "on_course": "half", "within": "little"} {
 			w.Admin("GET", "/projects?state="+state, nil).Has("data.#.projectId", `["`+project+`"]`)
 		}
+		w.Admin("GET", "/projects?state=unlimited", nil).Has("pagination.totalItems", fmt.Sprint(extra))
 		w.Await("/usage?from=2026-10-22", "data.#.used", "[311]")
 		v := newVisitor(t, w.URL).signIn()
 		if body := v.get("/projects").want(200, "150%").body; strings.Index(body, "B soft") > strings.Index(body, "A half") {
@@ -143,6 +144,8 @@ func TestProjectsAreFilteredAndSortedByShareUsed(t *testing.T) {
 		v.get("/projects?state=blocked").want(200, "C full").lacks("B soft")
 		v.get("/projects?search=nothing").want(200, "No project matches")
 		v.get("/projects?state=odd").want(400, "must be blocked")
+		w.Admin("PUT", "/defaults", `{"team": {"weeklyRateLimit": 0}, "personal": {"weeklyRateLimit": 0}}`).Want(200)
+		w.Await("/projects?state=blocked", "pagination.totalItems", fmt.Sprint(extra+1))
 	}
 }
 

@@ -65,6 +65,9 @@ func (c *Catalog) scanSource(row pgx.CollectableRow) (*source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if known := c.Cached().Sources[src.Name]; known != nil && known.Changed == src.Changed {
+		return known, nil
+	}
 	if err := json.Unmarshal(spec, &src.Spec); err != nil {
 		return nil, fmt.Errorf("source %s: %w", src.Name, err)
 	}

@@ -194,7 +194,7 @@ func (c *Catalog) PutControl(ctx context.Context, scope Scope, mode, reason stri
 			RETURNING updated_at`, scope.Type, scope.Key, mode, reason, control.UpdatedBy).Scan(&control.UpdatedAt)
 		if err == nil && mode == DrainOnly {
 			// This is how ingress on the other replicas finds out.
-			_, err = tx.Exec(ctx, `UPDATE weir_sources SET version = $1`, version)
+			_, err = tx.Exec(ctx, `UPDATE weir_sources SET version = $1 WHERE name = ANY ($2)`, version, before.covered(scope))
 		}
 		if err != nil {
 			err = fmt.Errorf("store control: %w", err)

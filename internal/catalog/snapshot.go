@@ -61,6 +61,12 @@ func (s *Snapshot) Has(mode string, src *source.Source, class string) bool {
 	return slices.ContainsFunc(scopes[:], func(scope Scope) bool { return s.Controls[scope].Mode == mode })
 }
 
+// covered lists the sources whose events a scope may cover. A batch's class is not its source's, so a class covers them all.
+func (s *Snapshot) covered(scope Scope) []string {
+	only := Snapshot{Controls: map[Scope]Control{scope: {Mode: Paused}}}
+	return slices.DeleteFunc(s.Names(), func(name string) bool { return !only.Has(Paused, s.Sources[name], scope.Key) })
+}
+
 // Scopes lists the scopes whose limits cover the source's events of a class.
 func Scopes(src *source.Source, class string) [4]Scope {
 	return [...]Scope{Global, {ScopeClass, class}, {ScopeTenant, src.TenantID}, {ScopeSource, src.Name}}

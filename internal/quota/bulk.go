@@ -3,7 +3,6 @@ package quota
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/weir-limiter/weir/limiter"
 	"github.com/weir-limiter/weir/persist"
@@ -11,7 +10,7 @@ import (
 
 // Holding is a project with the limits that it has.
 type Holding struct {
-	persist.Project
+	*persist.Project
 	// Own is nil if Default applies.
 	Own     *persist.RateLimit
 	Default *persist.RateLimit
@@ -20,36 +19,35 @@ type Holding struct {
 // With returns the limits of its own that the project would have after u.
 func (h Holding) With(u Update) *persist.RateLimit { return u.over(*cmp.Or(h.Own, h.Default)) }
 
-const holdingsChunk = 5000
-
 // Holdings returns those of the projects that are known, in the order given, or with none given, every listed project by name.
 func (a *Admin) Holdings(ctx context.Context, projects ...string) ([]Holding, error) {
 	rules, err := a.store.Rules(ctx)
 	if err = cmp.Or(err, a.FollowDirectory(ctx)); err != nil {
 		return nil, err
 	}
-	entries := (*a.directory.view.Load())[""]
-	if len(projects) > 0 {
-		entries = nil
+	var entries []*entry
+	var own map[string]*persist.RateLimit
+	if len(projects) == 0 {
+		entries = (*a.directory.view.Load())[""]
+		own, err = a.store.AllRateLimits(ctx)
+	} else {
 		for _, project := range projects {
 			if e := a.directory.find(project); e != nil {
 				entries = append(entries, e)
 			}
 		}
+		own, err = a.store.RateLimits(ctx, projects)
+	}
+	if err != nil {
+		return nil, err
 	}
 	policies, defaults := rules.ForLimiter().Defaults, map[string]*persist.RateLimit{"": inherited(limiter.Policy{})}
 	for _, projectType := range persist.ProjectTypes {
 		defaults[projectType] = inherited(policies[projectType])
 	}
-	holdings := make([]Holding, 0, len(entries))
-	for chunk := range slices.Chunk(entries, holdingsChunk) {
-		own, err := a.store.RateLimits(ctx, idsOf(chunk))
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range chunk {
-			holdings = append(holdings, Holding{e.Project, own[e.ID], defaults[e.Type]})
-		}
+	holdings := make([]Holding, len(entries))
+	for i, e := range entries {
+		holdings[i] = Holding{&e.Project, own[e.ID], defaults[e.Type]}
 	}
 	return holdings, nil
 }

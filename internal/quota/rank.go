@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/limiter"
+	"github.com/weir-limiter/weir/persist"
 )
 
 // The orders of a list.
@@ -43,7 +44,7 @@ func (a *Admin) ranked(ctx context.Context, f Filter, matches []*entry) (_ []*en
 	if key.sort == ByName && key.state == "" {
 		return matches, asOf, nil
 	} else if len(matches) <= rankedLive || f.Only != nil {
-		r, err := a.rank(ctx, matches, a.limiter.Standings)
+		r, err := a.rankLive(ctx, matches)
 		return r[key], asOf, err
 	}
 	r, asOf, err := a.ranking.Get(ctx)
@@ -73,13 +74,41 @@ func (a *Admin) Census(ctx context.Context) (Census, error) {
 // Rerank renews the ranking of all projects, if that is due.
 func (a *Admin) Rerank(ctx context.Context) error { return a.ranking.Renew(ctx) }
 
+// rankAll ranks many projects as of the last flush. It reads only the active ones: the rest stand as their type's default leaves them.
 func (a *Admin) rankAll(ctx context.Context) (r ranking, large bool, err error) {
-	entries, read := (*a.directory.view.Load())[""], a.limiter.Standings
-	if large = len(entries) > rankedLive; large {
-		read = a.flushedStandings
+	entries, today := (*a.directory.view.Load())[""], a.limiter.Today()
+	if len(entries) <= rankedLive {
+		r, err = a.rankLive(ctx, entries)
+		return r, false, err
 	}
-	r, err = a.rank(ctx, entries, read)
-	return r, large, err
+	rules, rulesErr := a.store.Rules(ctx)
+	active, err := a.store.Active(ctx, today)
+	if err = cmp.Or(rulesErr, err); err != nil {
+		return nil, true, err
+	}
+	read, err := a.judge(ctx, filter(entries, func(e *entry) bool { return active[e.ID] }), a.flushedStandings)
+	if err != nil {
+		return nil, true, err
+	}
+	idle, spans := map[string]verdict{}, PeriodsAt(a.limiter.Now(), a.limiter.Zone())
+	for _, projectType := range append([]string{""}, persist.ProjectTypes...) {
+		idle[projectType] = verdictOn(&entry{}, &limiter.Standing{Day: today, Policy: rules.ForLimiter().Defaults[projectType]}, spans)
+	}
+	verdicts := make([]verdict, len(entries))
+	for i, e := range entries {
+		if verdicts[i] = idle[e.Type]; active[e.ID] {
+			verdicts[i], read = read[0], read[1:]
+		}
+	}
+	return rank(entries, verdicts), true, nil
+}
+
+func (a *Admin) rankLive(ctx context.Context, entries []*entry) (ranking, error) {
+	verdicts, err := a.judge(ctx, entries, a.limiter.Standings)
+	if err != nil {
+		return nil, err
+	}
+	return rank(entries, verdicts), nil
 }
 
 // flushedStandings leaves Redis, and the connections that decisions use, alone.
@@ -96,15 +125,20 @@ func (a *Admin) flushedStandings(ctx context.Context, projects []string) ([]limi
 	return standings, err
 }
 
-// rank ranks entries, which are in order of name.
-func (a *Admin) rank(ctx context.Context, entries []*entry, read func(context.Context, []string) ([]limiter.Standing, error)) (ranking, error) {
-	type judged struct {
-		*entry
-		state string
-		share float64
-		used  int64
-	}
-	all, spans := make([]judged, 0, len(entries)), PeriodsAt(a.limiter.Now(), a.limiter.Zone())
+// verdict is what a project is ranked by.
+type verdict struct {
+	state string
+	share float64
+	used  int64
+}
+
+func verdictOn(e *entry, s *limiter.Standing, spans map[limiter.Period]Span) verdict {
+	p := newItem(e, s, nil, spans).Pressure()
+	return verdict{p.State, p.Share(), p.Used}
+}
+
+func (a *Admin) judge(ctx context.Context, entries []*entry, read func(context.Context, []string) ([]limiter.Standing, error)) ([]verdict, error) {
+	verdicts, spans := make([]verdict, 0, len(entries)), PeriodsAt(a.limiter.Now(), a.limiter.Zone())
 	for chunk := range slices.Chunk(entries, rankChunk) {
 		standings, err := read(ctx, idsOf(chunk))
 		// Live standings make do with the store that answers.
@@ -112,28 +146,33 @@ func (a *Admin) rank(ctx context.Context, entries []*entry, read func(context.Co
 			return nil, err
 		}
 		for i, e := range chunk {
-			p := newItem(e, &standings[i], nil, spans).Pressure()
-			all = append(all, judged{e, p.State, p.Share(), p.Used})
+			verdicts = append(verdicts, verdictOn(e, &standings[i], spans))
 		}
 	}
-	r := ranking{}
+	return verdicts, nil
+}
+
+// rank ranks entries, which are in order of name.
+func rank(entries []*entry, verdicts []verdict) ranking {
+	r, order := ranking{}, make([]int, len(entries))
+	for i := range order {
+		order[i] = i
+	}
 	file := func(sort string) {
-		for _, j := range all {
-			for _, projectType := range slices.Compact([]string{"", j.Type}) {
-				for _, state := range slices.Compact([]string{"", j.state}) {
+		for _, i := range order {
+			for _, projectType := range slices.Compact([]string{"", entries[i].Type}) {
+				for _, state := range slices.Compact([]string{"", verdicts[i].state}) {
 					key := rankKey{sort, projectType, state}
-					r[key] = append(r[key], j.entry)
+					r[key] = append(r[key], entries[i])
 				}
 			}
 		}
 	}
 	file(ByName)
-	slices.SortFunc(all, func(x, y judged) int {
-		if order := cmp.Or(cmp.Compare(y.share, x.share), cmp.Compare(y.used, x.used)); order != 0 {
-			return order
-		}
-		return compareEntries(x.entry, y.entry)
+	slices.SortFunc(order, func(i, j int) int {
+		x, y := &verdicts[i], &verdicts[j]
+		return cmp.Or(cmp.Compare(y.share, x.share), cmp.Compare(y.used, x.used), i-j)
 	})
 	file(ByShare)
-	return r, nil
+	return r
 }

@@ -76,6 +76,8 @@ func (v *Value[T]) readIf(ctx context.Context, due func(*reading[T]) bool) (r *r
 	if r.value, r.large, err = v.read(ctx); err == nil {
 		r.took = time.Since(r.at)
 		v.last.Store(r)
+	} else if ctx.Err() != nil {
+		v.asked.Store(true) // Renew has more time than a caller
 	}
 	return r, true, err
 }
