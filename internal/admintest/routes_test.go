@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-limiter/weir/api"
 	"github.com/weir-limiter/weir/internal/inboxtest"
+	"github.com/weir-limiter/weir/internal/session"
 	"github.com/weir-limiter/weir/internal/testenv"
 )
 
@@ -99,7 +100,7 @@ func TestTheDocumentHasEveryRoute(t *testing.T) {
 	for _, r := range start(t, nil).routes() {
 		documented[r.method+" "+parameter.ReplaceAllString(r.path, "*")] = true
 	}
-	for _, r := range api.New(api.Services{Metrics: prometheus.NewRegistry()}).Routes() {
+	for _, r := range api.New(api.Services{Metrics: prometheus.NewRegistry(), Sessions: &session.Sessions{}}).Routes() {
 		isPage := r.Path == "/" || strings.HasPrefix(r.Path, "/console")
 		if name := r.Method + " " + parameter.ReplaceAllString(r.Path, "*"); !documented[name] && !isPage {
 			t.Errorf("the OpenAPI document lacks %s", name)
