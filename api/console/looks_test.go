@@ -121,7 +121,7 @@ func TestEveryPageFitsAndIsLabelledInLightAndDarkAndOnAPhone(t *testing.T) {
 			name, scheme string
 			width        int64
 		}{{"light", "light", 1280}, {"dark", "dark", 1280}, {"phone", "light", 360}} {
-			run(b, chromedp.EmulateViewport(screen.width, 800))
+			run(b, chromedp.EmulateViewport(screen.width, 990))
 			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
 			})

@@ -30,25 +30,35 @@ func (s Store) Before(ctx context.Context, f Filter, before ID, n int) (Stretch,
 	if before != (ID{}) {
 		older = "id < '" + before.String() + "'"
 	}
-	matches, args, bounded, err := f.among(older)
+	queries, args, bounded, err := f.among(older)
 	if err != nil {
 		return Stretch{}, err
 	}
-	events, err := s.query(ctx, fmt.Sprintf(`%s FROM (%s LIMIT %d) s JOIN weir_events e USING (id) ORDER BY id DESC`, selectSQL, matches, n+1),
-		append([]any{pgx.QueryExecModeExec}, args...)...)
-	if len(events) > n {
-		return Stretch{events[:n], events[n-1].ID}, err
+	var stretch Stretch
+	for _, matches := range queries {
+		stretch.Events, err = s.query(ctx, fmt.Sprintf(`%s FROM (%s LIMIT %d) s JOIN weir_events e USING (id) ORDER BY id DESC`, selectSQL, matches, n+1),
+			append([]any{pgx.QueryExecModeExec}, args...)...)
+		if err != nil {
+			return Stretch{}, err
+		} else if len(stretch.Events) > n {
+			return Stretch{stretch.Events[:n], stretch.Events[n-1].ID}, nil
+		}
 	}
-	stretch := Stretch{Events: events}
-	if err == nil && bounded {
+	if bounded {
 		err = s.Pool.QueryRow(ctx, fmt.Sprintf(`SELECT (SELECT id FROM weir_event_states WHERE %s ORDER BY id DESC OFFSET %d LIMIT 1)`, older, LookBack-1),
 			pgx.QueryExecModeExec).Scan(&stretch.Next)
 	}
 	return stretch, err
 }
 
-// among returns a query for the states that match the filter and a condition on id, newest first, and whether it stops at LookBack.
-func (f Filter) among(ids string) (sql string, args []any, bounded bool, err error) {
+// searchSQL scans events, which Postgres can do in parallel, and reads the states of only the newest matches.
+const searchSQL = `WITH found AS MATERIALIZED (SELECT id FROM (SELECT * FROM weir_events WHERE %s) e WHERE %s)
+	SELECT s.* FROM (SELECT id FROM found ORDER BY id DESC OFFSET 0) e,
+	LATERAL (SELECT * FROM weir_event_states s WHERE s.id = e.id AND %s OFFSET 0) s ORDER BY e.id DESC`
+
+// among returns queries for the states that match the filter and a condition on id, newest first, and
+// whether they stop at LookBack. Each query looks further than the one before, for when that falls short.
+func (f Filter) among(ids string) (queries []string, args []any, bounded bool, err error) {
 	where, args, err := f.Where()
 	statuses, _ := f.Statuses()
 	closed := func(status string) bool { return status != Pending && status != Processing && !InReview(status) }
@@ -56,19 +66,19 @@ func (f Filter) among(ids string) (sql string, args []any, bounded bool, err err
 	from := `SELECT * FROM weir_event_states WHERE ` + ids
 	switch _, notID := ParseID(f.Q); {
 	case f.Q != "" && notID != nil && !open:
-		// Left to itself, Postgres reads the state of every event too. Q is the last argument.
-		rest := f
-		rest.Q = ""
-		where, _, _ = rest.Where()
-		found := strings.Replace(contains(f.Q), "?", fmt.Sprint("$", len(args)), 1)
-		return fmt.Sprintf(`SELECT s.* FROM (SELECT id FROM weir_events e WHERE %s AND %s) e, LATERAL
-			(SELECT * FROM weir_event_states s WHERE s.id = e.id AND %s OFFSET 0) s ORDER BY e.id DESC`, ids, found, where), args, false, err
+		found := strings.ReplaceAll(contains(f.Q), "?", fmt.Sprint("$", len(args))) // Q is the last argument
+		f.Q = ""
+		where, _, _ = f.Where()
+		for _, events := range []string{ids + ` ORDER BY id DESC LIMIT 5000`, ids} {
+			queries = append(queries, fmt.Sprintf(searchSQL, events, found, where))
+		}
+		return queries, args, false, err
 	case f.Q == "" && !open:
 		from, bounded = from+fmt.Sprint(` ORDER BY id DESC LIMIT `, LookBack), true
 	case slices.Equal(statuses, []string{Processing}):
 		where += ` AND (s.parked OR NOT s.parked)` // each half has an index
 	}
-	return fmt.Sprintf(`SELECT * FROM (%s) s WHERE %s ORDER BY id DESC`, from, where), args, bounded, err
+	return []string{fmt.Sprintf(`SELECT * FROM (%s) s WHERE %s ORDER BY id DESC`, from, where)}, args, bounded, err
 }
 
 // countedLive is the most open events that a Gauge counts for each caller.
