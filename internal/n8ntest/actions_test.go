@@ -123,6 +123,8 @@ func (s shipped) orders(t *testing.T) {
 		s.provider.Set(fault)
 		ids := []string{s.in.Send("weir-order", `{"orderId": "`+key+`"}`), s.in.Send("weir-order", `{"orderId": "`+key+`"}`)}
 		s.await(t, "/actions?q="+key, "data.0.history.1.status", map[string]string{"refused": "pending", "dropped": "unknown"}[key])
+		// The workflow says so itself, and does not leave it to the lease.
+		s.in.Admin("GET", "/actions?q="+key, nil).Has("data.0.history.1.reason", map[string]string{"refused": "transient", "dropped": "reported"}[key])
 		s.provider.Set(double.Config{})
 		for _, id := range ids {
 			s.await(t, "/events/"+id, "status", "completed")
