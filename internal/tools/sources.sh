@@ -32,7 +32,7 @@ from_deb() {
   done
   local libraries
   libraries=$(printf '%s:' "$root"/usr/lib/*-linux-* "$root"/lib/*-linux-*)
-  adopt "${libraries%:}" "$root"/usr/lib/postgresql/*/bin "$root/usr/bin"
+  adopt "${libraries%:}" "$root"/usr/lib/postgresql/*/bin "$root/usr/lib/chromium" "$root/usr/bin"
 }
 
 # from_apt PACKAGE... installs for the whole system, as root or through sudo.
@@ -64,14 +64,19 @@ adopt() {
   for program in $programs; do
     for dir in "${@:2}"; do
       [ -x "$dir/$program" ] || continue
-      printf '#!/usr/bin/env bash\n%sexec %q "$@"\n' "${1:+LD_LIBRARY_PATH=$(printf %q "$1") }" "$dir/$program" >"$tools/bin/$program"
-      chmod +x "$tools/bin/$program"
+      launcher "$program" "$dir/$program" "$1"
       break
     done
   done
   works && return
   for program in $programs; do rm -f "$tools/bin/$program"; done
   return 1
+}
+
+# launcher NAME PROGRAM [LIBRARY_PATH] puts PROGRAM on PATH as NAME.
+launcher() {
+  printf '#!/usr/bin/env bash\n%sexec %q "$@"\n' "${3:+LD_LIBRARY_PATH=$(printf %q "$3") }" "$2" >"$tools/bin/$1"
+  chmod +x "$tools/bin/$1"
 }
 
 works() { hash -r && "has_$tool"; }
