@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir-limiter/weir/internal/alert"
 	"github.com/weir-limiter/weir/internal/event"
+	"github.com/weir-limiter/weir/internal/source"
 )
 
 // quietFor is the least time between one replica's escalations for a source, so that a stream of failures is not a stream of alerts.
@@ -38,25 +39,29 @@ const escalateSQL = `
 		UPDATE weir_event_states SET escalated = true WHERE id = ANY (ARRAY(
 			SELECT id FROM weir_event_states
 			WHERE status IN ('failed', 'unknown', 'expired') AND escalated = false
-			  AND ended_at < now() - ($1::jsonb ->> source)::float * interval '1 s' FOR UPDATE SKIP LOCKED))
+			  AND ended_at < now() - CASE WHEN $1::jsonb ? source THEN ($1::jsonb ->> source)::float ELSE $2 END * interval '1 s' FOR UPDATE SKIP LOCKED))
 		RETURNING source, tenant_id, owner)
 	SELECT source, tenant_id, coalesce(owner, ''), count(*) FROM marked GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`
 
 // Run marks the events that have been in review past their source's escalateAfter, and tells of each once.
 func (e *Escalator) Run(ctx context.Context) error {
 	snapshot, err := e.Queue.Catalog.Current(ctx)
-	if err != nil || len(snapshot.Sources) == 0 {
+	if err != nil {
 		return err
 	}
-	patience := map[string]float64{}
+	// A source that is gone has the default patience, and one that was raised lately has none to run out.
+	patience, gone := map[string]*float64{}, source.Spec{}.WithDefaults().EscalateAfter.Value().Seconds()
 	for name, src := range snapshot.Sources {
-		if time.Since(e.raisedAt[name]) > quietFor {
-			patience[name] = src.EscalateAfter.Value().Seconds()
+		patience[name] = new(src.EscalateAfter.Value().Seconds())
+	}
+	for name, at := range e.raisedAt {
+		if time.Since(at) <= quietFor {
+			patience[name] = nil
 		}
 	}
 	var found []escalation
 	err = pgx.BeginFunc(ctx, e.Queue.Pool, func(tx pgx.Tx) (err error) {
-		rows, _ := tx.Query(ctx, escalateSQL, patience)
+		rows, _ := tx.Query(ctx, escalateSQL, patience, gone)
 		found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[escalation])
 		for i, f := range found {
 			found[i].Owner = event.Owner(f.Owner, snapshot.Sources[f.Source], f.TenantID)

@@ -37,8 +37,13 @@ type verb struct {
 	// from lists the statuses that the verb applies to, and forced those for which it needs force.
 	from, forced []string
 	risk         string
-	set          string
+	// only, if it is set, is a further condition on an event's row s.
+	set, only string
 }
+
+// inOrderSQL leaves the primary key as the only way to the rows, so that they are changed in order of arrival.
+// A bitmap scan would hand out the places of replayed events in the order that their rows happen to lie in.
+const inOrderSQL = postgres.UseIndexes + `, set_config('enable_bitmapscan', 'off', true)`
 
 const closeSQL = `awaited = false, parked = false, escalated = false, due_at = NULL, ended_at = now()`
 
@@ -52,6 +57,8 @@ var verbs = map[string]verb{
 			cursor = CASE WHEN status <> 'completed' THEN cursor END,
 			place = CASE WHEN order_key IS NOT NULL AND status IN ('completed', 'discarded') THEN nextval('weir_event_places') ELSE place END,
 			line = CASE WHEN order_key IS NOT NULL AND (line = 'order' OR status IN ('completed', 'discarded')) THEN 'order' ELSE 'turn' END`,
+		// A closed event outlives its source's move to another tenant, whose target must not get it.
+		only: `s.tenant_id = coalesce((SELECT spec ->> 'tenantId' FROM weir_sources WHERE name = s.source), s.tenant_id)`,
 	},
 	"resolve": {
 		from: []string{event.Failed, event.Unknown, event.Expired}, forced: []string{event.Processing},
@@ -99,10 +106,18 @@ func (q Queue) Decide(ctx context.Context, name string, id event.ID, d Decision)
 		return e, err
 	case e.Pruned:
 		return e, problem.New(problem.KindConflict, "The event's payload has been pruned")
+	case v.only != "" && q.hasMoved(e):
+		return e, problem.New(problem.KindConflict, "The event is of the tenant %s, and its source now belongs to another tenant", e.TenantID)
 	case slices.Contains(v.forced, e.Status):
 		return e, problem.New(problem.KindConflict, "The event is %s and %s; to %s it all the same, set force", e.Status, v.risk, name)
 	}
 	return e, problem.New(problem.KindConflict, "The event is %s, and %s is for one that is %s", e.Status, name, strings.Join(v.from, " or "))
+}
+
+// hasMoved reports whether an event's source has gone to another tenant since it arrived.
+func (q Queue) hasMoved(e event.Event) bool {
+	src := q.Catalog.Cached().Sources[e.Source]
+	return src != nil && src.TenantID != e.TenantID
 }
 
 // DecideAll applies a verb to the events that match a filter, and counts them. A filter
@@ -166,11 +181,11 @@ func (q Queue) apply(ctx context.Context, name string, ids []event.ID, statuses 
 	v := verbs[name]
 	statuses = slices.DeleteFunc(slices.Clone(statuses), func(status string) bool { return !d.Force && slices.Contains(v.forced, status) })
 	err = catalog.Locked(ctx, q.Pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, postgres.UseIndexes); err != nil {
+		if _, err := tx.Exec(ctx, inOrderSQL); err != nil {
 			return err
 		}
 		tag, err := tx.Exec(ctx, `UPDATE weir_event_states s SET note = coalesce(nullif(given.note, ''), s.note), `+v.set+`
-			FROM (SELECT $3::text, $4::text) given (note, owner) WHERE id = ANY ($1) AND status || '' = ANY ($2) AND NOT pruned`,
+			FROM (SELECT $3::text, $4::text) given (note, owner) WHERE id = ANY ($1) AND status || '' = ANY ($2) AND NOT pruned AND `+cmp.Or(v.only, "true"),
 			pgtype.FlatArray[event.ID](ids), statuses, d.Note, d.Owner)
 		if changed = int(tag.RowsAffected()); err != nil || changed == 0 {
 			return err

@@ -1,6 +1,7 @@
 package review_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,4 +93,57 @@ func TestAnEventInReviewHasAnOwnerAndEscalates(t *testing.T) {
 	if got := in.Admin("GET", "/status", nil).Get("problems").Raw; !strings.Contains(got, "review queue") {
 		t.Errorf("want the review queue among the problems, got %s", got)
 	}
+}
+
+func TestAnEventIsNotReplayedToAnotherTenant(t *testing.T) {
+	t.Parallel()
+	in := inboxtest.Start(t, nil)
+	in.Source("s", "")
+	id := ending(in, "s", 200, "completed")
+	in.Source("s", `{"tenantId": "other"}`)
+	if refusal := in.Admin("POST", "/events/"+id+"/replay", `{"force": true}`).Want(409); !strings.Contains(string(refusal.Body), "another tenant") {
+		t.Errorf("want the cause named, got %s", refusal.Body)
+	}
+	in.Admin("POST", "/events/replay", `{"status": "completed", "force": true}`).Has("count", "0")
+	in.Target.WantCount(1)
+
+	in.Source("s", "")
+	in.Admin("POST", "/events/"+id+"/replay", `{"force": true}`).Want(200)
+	in.Event(id, "completed", "attempt", "2")
+}
+
+func TestClosedEventsOfOneKeyAreReplayedInOrderOfArrival(t *testing.T) {
+	t.Parallel()
+	in := inboxtest.Start(t, nil)
+	in.Source("s", `{"orderBy": {"path": "order"}}`)
+	in.Control("source/s", "paused")
+	var sent, got []string
+	for range 8 {
+		sent = append(sent, in.Send("s", `{"order": 1}`))
+	}
+	// This leaves their rows in the table the wrong way round.
+	for _, id := range slices.Backward(sent) {
+		in.Admin("POST", "/events/"+id+"/discard", nil).Want(200)
+	}
+	in.Admin("POST", "/events/replay", `{"status": "discarded", "force": true}`).Has("count", "8")
+	in.Control("source/s", "active")
+	for _, d := range in.Target.Await(len(sent)) {
+		got = append(got, d.ID)
+	}
+	if !slices.Equal(got, sent) {
+		t.Errorf("want the order %v, got %v", sent, got)
+	}
+}
+
+func TestAnEventWhoseSourceIsGoneEscalates(t *testing.T) {
+	t.Parallel()
+	in := inboxtest.Start(t, nil)
+	in.Source("s", "")
+	id := ending(in, "s", 200, "completed")
+	in.Source("kept", "")
+	in.Admin("DELETE", "/sources/s", nil).Want(200)
+	in.Admin("POST", "/events/"+id+"/replay", `{"force": true}`).Want(200)
+	in.Event(id, "expired", "reason", "source_deleted")
+	in.Exec(`UPDATE weir_event_states SET ended_at = now() - interval '2 hours'`)
+	in.Event(id, "expired", "escalated", "true")
 }
