@@ -26,6 +26,12 @@ CREATE TABLE weir_sources (
 );
 CREATE INDEX weir_sources_changed ON weir_sources (changed);
 
+-- Whose a name last was. A deleted source's closed events are still kept under it.
+CREATE TABLE weir_deleted_sources (
+    name      text COLLATE "C" PRIMARY KEY,
+    tenant_id text COLLATE "C" NOT NULL
+);
+
 CREATE TABLE weir_dispatch_limits (
     scope_type text NOT NULL,
     scope_key  text NOT NULL,

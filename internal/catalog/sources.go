@@ -67,6 +67,11 @@ func (c *Catalog) putSource(ctx context.Context, name string, given source.Spec,
 				return change, err
 			}
 		}
+		if old == nil {
+			if err := checkNameIsFree(ctx, tx, name, spec.TenantID); err != nil {
+				return change, err
+			}
+		}
 		spec, hidden := spec.Split()
 		change.After = Show(spec, hidden)
 		sealed, err := c.keys.Seal(name, hidden.Encode())
@@ -115,11 +120,28 @@ func (c *Catalog) DeleteSource(ctx context.Context, name string) error {
 		}
 		var b pgx.Batch
 		b.Queue(`DELETE FROM weir_sources WHERE name = $1`, name)
+		b.Queue(`INSERT INTO weir_deleted_sources VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET tenant_id = $2`, name, old.TenantID)
 		b.Queue(`DELETE FROM weir_gates WHERE kind = 'repair' AND key = $1`, name)
 		b.Queue(`DELETE FROM weir_dispatch_limits WHERE scope_type = 'source' AND scope_key = $1`, name)
 		b.Queue(`DELETE FROM weir_dispatch_controls WHERE scope_type = 'source' AND scope_key = $1`, name)
 		return change, tx.SendBatch(ctx, &b).Close()
 	})
+}
+
+// checkNameIsFree refuses a name under which another tenant's events are kept. Their ids and versions would
+// drop the new tenant's events as repeats or as stale, and a repeat is answered with the first one's status URL.
+// No index lists a source's closed events, so it looks for them only where there may be some.
+func checkNameIsFree(ctx context.Context, tx pgx.Tx, name, tenant string) error {
+	var taken bool
+	err := tx.QueryRow(ctx, `SELECT CASE WHEN EXISTS (SELECT FROM weir_deleted_sources WHERE name = $1 AND tenant_id <> $2)
+		THEN EXISTS (SELECT FROM weir_event_states WHERE source = $1 AND tenant_id <> $2) ELSE false END`, name, tenant).Scan(&taken)
+	if err != nil {
+		return fmt.Errorf("look for a deleted source's events: %w", err)
+	}
+	if taken {
+		return problem.New(problem.KindConflict, "Another tenant's events are still kept under the name %s; choose another name", name)
+	}
+	return nil
 }
 
 func checkNoneOpen(ctx context.Context, tx pgx.Tx, name, wish string) error {

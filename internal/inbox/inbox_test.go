@@ -137,3 +137,22 @@ func TestMetricsShowTheOldestEventDuplicatesAndTheReviewQueue(t *testing.T) {
 		t.Errorf("want an age of 50,000 s, got %d", age)
 	}
 }
+
+func TestADeletedSourcesNameIsClosedToOtherTenantsWhileItsEventsAreKept(t *testing.T) {
+	t.Parallel()
+	in := inboxtest.Start(t, nil)
+	in.Source("orders", "")
+	first := in.Send("orders", "{}", "Idempotency-Key", "1001")
+	in.Event(first, "completed")
+	in.Admin("DELETE", "/sources/orders", nil).Want(200)
+
+	// Their order 1001 would be dropped as a repeat, and answered with the status URL of acme's.
+	theirs := inboxtest.Spec(t, in.Target.URL, `{"tenantId": "other"}`)
+	in.Admin("PUT", "/sources/orders", theirs).Want(409)
+
+	in.Source("orders", "")
+	in.Post("orders", "{}", "Idempotency-Key", "1001").Has("id", first, "duplicate", "true")
+	in.Admin("DELETE", "/sources/orders", nil).Want(200)
+	in.Exec(`WITH pruned AS (DELETE FROM weir_event_states) DELETE FROM weir_events`)
+	in.Admin("PUT", "/sources/orders", theirs).Want(200)
+}
