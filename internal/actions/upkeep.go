@@ -44,9 +44,15 @@ func (s *Service) names(ctx context.Context, sql string, args ...any) ([]name, e
 	return names, nil
 }
 
+// eventIsOpenSQL holds for an action a whose event may yet be delivered again, and would claim it again. An eventId is any text.
+const eventIsOpenSQL = `EXISTS (SELECT FROM weir_event_states s
+	WHERE s.id = CASE WHEN a.event_id ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN a.event_id::uuid END
+	  AND s.tenant_id = a.tenant_id AND s.status NOT IN ('completed', 'superseded', 'discarded') OFFSET 0)`
+
 var pruneSQL = []string{
-	`DELETE FROM weir_actions WHERE id = ANY (ARRAY(SELECT id FROM weir_actions
+	`DELETE FROM weir_actions WHERE id = ANY (ARRAY(SELECT id FROM weir_actions a
 		WHERE status NOT IN ('processing', 'unknown') AND reason <> 'attempts_spent' AND changed_at < now() - $1::interval
+		  AND NOT ` + eventIsOpenSQL + `
 		ORDER BY changed_at LIMIT $2 FOR UPDATE SKIP LOCKED))`,
 	`DELETE FROM weir_occurrences WHERE ctid = ANY (ARRAY(SELECT ctid FROM weir_occurrences
 		WHERE at < now() - $1::interval ORDER BY at LIMIT $2 FOR UPDATE SKIP LOCKED))`,
@@ -54,7 +60,7 @@ var pruneSQL = []string{
 		WHERE full_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED))`,
 }
 
-// Prune drops what is older than Policy.Keep, in short transactions. An action that is held or in review stays.
+// Prune drops what is older than Policy.Keep, in short transactions. An action stays while it is held or in review, or its event is open.
 func (s *Service) Prune(ctx context.Context) error {
 	for _, sql := range pruneSQL {
 		for more := true; more; {

@@ -248,3 +248,19 @@ func wantEqual[T comparable](what string, want, got T) error {
 	}
 	return nil
 }
+
+func TestAnActionIsKeptWhileItsEventIsOpen(t *testing.T) {
+	w := start(t, map[string]string{"WEIR_KEEP_ACTIONS": "1s"})
+	w.Source("shop", "")
+	w.Target.Answer(inboxtest.Status(http.StatusInternalServerError, ""))
+	id := w.Send("shop", "{}")
+	w.Event(id, "failed")
+	ofEvent := `"eventId": "` + id + `"`
+	w.hold("charge", ofEvent).report("succeeded", "")
+	w.hold("later", `"eventId": "not one of Weir's"`).report("succeeded", "")
+	w.Await("/actions?q=later", "pagination.totalItems", "0")
+	w.claim("charge", ofEvent).Has("decision", "done")
+
+	w.Admin(http.MethodPost, "/events/"+id+"/discard", nil).Want(http.StatusOK)
+	w.Await("/actions", "pagination.totalItems", "0")
+}
