@@ -95,7 +95,7 @@ func answered(d *Delivery, response *http.Response, body []byte) Result {
 
 func classify(code int, body []byte) (status, reason string, health Health) {
 	switch {
-	case code/100 == 2 && bytes.Contains(body, []byte("n8n is starting up")) && !json.Valid(body):
+	case code/100 == 2 && bytes.HasPrefix(body, []byte("n8n is starting up")): // a workflow's own answer may quote it
 		return event.Pending, event.StartingUp, Unwell
 	case code/100 == 2 && bytes.Contains(body, []byte("Workflow was started")) && message(body) == "Workflow was started":
 		return event.Completed, event.Unconfirmed, Well

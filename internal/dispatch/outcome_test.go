@@ -33,6 +33,7 @@ func TestEachAnswerGivesItsStatusAndOnlyTheSafeOnesAreSentAgain(t *testing.T) {
 		{"started", status(200, started), "completed", "unconfirmed", never},
 		{"starting", status(200, "n8n is starting up. Please wait"), "pending", "target_starting", always},
 		{"starting-expected", status(200, "n8n is starting up. Please wait", "X-Weir-Run", "expected"), "pending", "target_starting", always},
+		{"quoting", status(200, "Ticket saved: n8n is starting up slowly"), "completed", "delivered", never},
 		{"404-expected", status(404, "", "X-Weir-Run", "expected"), "pending", "target_not_found", always},
 		{"404-followed", status(404, "", "X-Weir-Run", "followed"), "processing", "running", never},
 		{"expected", status(200, started, "X-Weir-Run", "expected"), "processing", "running", never},
