@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/weir-limiter/weir/internal/inboxtest"
@@ -24,6 +25,11 @@ func TestTheInboxFromTheCommandLine(t *testing.T) {
 	shown, _ := s.run("sources", "show", "s")
 	save(shown)
 	s.prints("sources set s --json --file "+file, `"orderBy":{"path":"order.id"}`)
+	save(strings.Replace(shown, `"orderBy"`, `"orderedBy"`, 1))
+	s.fails("sources set s --file "+file, `unknown field "orderedBy"`)
+	save(shown + shown)
+	s.fails("sources set s --file "+file, "after top-level value")
+	s.fails("sources set typo --class bulk", `no source named "typo"`)
 	s.prints("slots set tenant acme --max-active 4", "tenant acme 4")
 	s.prints("slots", "global all 32", "tenant acme 4")
 	s.prints("slots clear tenant acme", "default")

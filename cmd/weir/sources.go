@@ -118,7 +118,7 @@ func (c sourcesSetCommand) base(a *app) (spec source.Spec, err error) {
 	if c.File != "" {
 		text, err := readText(c.File)
 		if err == nil {
-			if err = json.Unmarshal([]byte(text), &spec); err != nil {
+			if spec, err = parseSource(text); err != nil {
 				err = fmt.Errorf("%s does not hold a source as JSON: %w", c.File, err)
 			}
 		}
@@ -126,11 +126,28 @@ func (c sourcesSetCommand) base(a *app) (spec source.Spec, err error) {
 	}
 	raw, err := a.call(http.MethodGet, client.Path("sources", c.Name), nil)
 	if refusal, ok := errors.AsType[*client.Refusal](err); ok && refusal.Status == http.StatusNotFound {
+		if c.Scheme == "" {
+			return spec, fmt.Errorf("there is no source named %q; a new one needs --scheme, --secret-file, --tenant and --target", c.Name)
+		}
 		return spec, nil
 	} else if err == nil {
 		err = json.Unmarshal(raw, &spec)
 	}
 	return spec, err
+}
+
+// parseSource takes a source's settings, also with what `sources show` prints beside them.
+// It refuses any other field, since a misspelt orderBy would otherwise turn ordering off without a word.
+func parseSource(text string) (source.Spec, error) {
+	// Unlike a Decoder, this refuses text after the value.
+	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
+		return source.Spec{}, err
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	var shown inbox.Source
+	err := decoder.Decode(&shown)
+	return shown.Spec, err
 }
 
 // readText reads a file, or standard input for "-", without the byte order mark that some editors add.
