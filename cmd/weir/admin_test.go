@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,4 +51,18 @@ func TestAnAdminsTasksEachHaveACommand(t *testing.T) {
 	sh.prints("audit --target p", "admin token", "weekly null → 1500")
 	sh.prints("defaults clear personal", "personal: no default")
 	sh.prints("prune", "Pruned 0 rows")
+}
+
+func TestATopUpSaysWhatItDoesNotRaise(t *testing.T) {
+	t.Parallel()
+	s := apitest.Start(t, nil)
+	sh := shellFor(t, s)
+	s.Hook("PUT", "/directory", `{"projects": [{"id": "p", "name": "Pat", "type": "personal"}]}`).Want(204)
+	add := "top-ups add p --runs 2000 --period " + strconv.Itoa(time.Now().Year()+2) + "-W02"
+	sh.prints("limits set p --daily 10", "daily 10")
+	sh.prints(add, "daily limit of 10 still applies", "no weekly or longer limit")
+	sh.prints("limits set p --daily none --weekly 10", "weekly 10")
+	if output, err := sh.run(strings.Fields(add)...); err != nil || strings.Contains(output, "limit") {
+		t.Errorf("a top-up that works in full got %v and:\n%s", err, output)
+	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/weir-limiter/weir/internal/client"
 	"github.com/weir-limiter/weir/internal/page"
+	"github.com/weir-limiter/weir/internal/quota"
+	"github.com/weir-limiter/weir/limiter"
 	"github.com/weir-limiter/weir/persist"
 )
 
@@ -38,6 +40,29 @@ func (c topUpsAddCommand) Run(a *app) error {
 	}) {
 		fmt.Fprintf(a.out, "Top-up %d: %s gets %d more in %s.\n", answer.ID, printable(c.Project), answer.Runs, answer.Period)
 		a.noteUnapplied(answer.Applied)
+		a.noteUnraised(c.Project, answer.Period)
+	})
+}
+
+// noteUnraised says where a top-up does less than it seems to: it raises no shorter period, and no limit that is not set.
+// The top-up is stored by now, so a failure to look is no failure of the command.
+func (a *app) noteUnraised(project, key string) {
+	length, _, err := limiter.ParseKey(key)
+	if err != nil {
+		return
+	}
+	_ = ask(a, output{}, http.MethodGet, client.Path("projects", project), nil, func(item quota.Item) {
+		raises := false
+		for _, p := range limiter.Periods {
+			if limit := item.Of(p); limit != nil && p < length {
+				fmt.Fprintf(a.err, "Its %s limit of %d still applies.\n", p, *limit)
+			} else if limit != nil {
+				raises = true
+			}
+		}
+		if !raises {
+			fmt.Fprintf(a.err, "That changes nothing for now: it has no %s or longer limit to raise.\n", length)
+		}
 	})
 }
 
