@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/weir-limiter/weir/internal/postgres"
 )
 
 const (
@@ -63,12 +65,8 @@ var pruneSQL = []string{
 // Prune drops what is older than Policy.Keep, in short transactions. An action stays while it is held or in review, or its event is open.
 func (s *Service) Prune(ctx context.Context) error {
 	for _, sql := range pruneSQL {
-		for more := true; more; {
-			tag, err := s.opts.Pool.Exec(ctx, sql, s.opts.Keep, pruneBatch)
-			if err != nil {
-				return fmt.Errorf("prune actions: %w", err)
-			}
-			more = tag.RowsAffected() == pruneBatch
+		if _, err := postgres.InSteps(ctx, s.opts.Pool, pruneBatch, sql, s.opts.Keep, pruneBatch); err != nil {
+			return fmt.Errorf("prune actions: %w", err)
 		}
 	}
 	return nil

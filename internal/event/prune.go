@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/weir-limiter/weir/internal/postgres"
 )
 
 // Retention says how long a closed event is kept, from its end. Open events are kept for good.
@@ -32,19 +34,11 @@ const (
 
 // Prune drops what is past its retention, in short transactions, and counts the payloads and events that went.
 func (s Store) Prune(ctx context.Context, keep Retention) (payloads, events int64, err error) {
-	repeat := func(sql string, age time.Duration, pruned bool) (total int64, err error) {
-		for {
-			tag, err := s.Pool.Exec(ctx, sql, age, pruneBatch, pruned)
-			if err != nil {
-				return total, fmt.Errorf("prune events: %w", err)
-			}
-			if total += tag.RowsAffected(); tag.RowsAffected() < pruneBatch {
-				return total, nil
-			}
-		}
+	if payloads, err = postgres.InSteps(ctx, s.Pool, pruneBatch, prunePayloadsSQL, keep.Payloads, pruneBatch, false); err == nil {
+		events, err = postgres.InSteps(ctx, s.Pool, pruneBatch, pruneIDsSQL, keep.IDs, pruneBatch, true)
 	}
-	if payloads, err = repeat(prunePayloadsSQL, keep.Payloads, false); err == nil {
-		events, err = repeat(pruneIDsSQL, keep.IDs, true)
+	if err != nil {
+		err = fmt.Errorf("prune events: %w", err)
 	}
 	return payloads, events, err
 }

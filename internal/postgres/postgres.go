@@ -37,6 +37,17 @@ func Open(url string, size int32) (*pgxpool.Pool, error) {
 // it after a burst has made it large.
 const UseIndexes = `SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 
+// InSteps repeats a statement that changes at most step rows, each time in a transaction of its own,
+// until it changes fewer. It returns how many it changed, also after an error.
+func InSteps(ctx context.Context, pool *pgxpool.Pool, step int64, sql string, args ...any) (total int64, err error) {
+	for {
+		tag, err := pool.Exec(ctx, sql, args...)
+		if total += tag.RowsAffected(); err != nil || tag.RowsAffected() < step {
+			return total, err
+		}
+	}
+}
+
 const readOnly, notMigrated = "25006", "42P01"
 
 // NotMigrated reports whether err means that a table is missing.
