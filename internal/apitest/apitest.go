@@ -146,14 +146,6 @@ func (a Answer) Want(status int) Answer {
 	return a
 }
 
-// Into decodes the answer's JSON.
-func (a Answer) Into(value any) {
-	a.t.Helper()
-	if err := json.Unmarshal(a.Body, value); err != nil {
-		a.t.Errorf("%.200s: %v in %.500s", a.call, err, a.Body)
-	}
-}
-
 // Logs is all that the service has logged.
 func (s *Server) Logs() string {
 	s.logs.mu.Lock()
