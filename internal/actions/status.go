@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/weir-limiter/weir/internal/status"
 )
@@ -84,7 +83,7 @@ func newMetrics(s *Service) metrics {
 	}
 	m.reports.WithLabelValues(Succeeded, "")
 	m.reports.WithLabelValues(Failed, Auth)
-	s.opts.Metrics.MustRegister(&tallyMetrics{service: s})
+	s.opts.Metrics.MustRegister(status.Scraped(scrapeTimeout, s.Tally, showTally, openDesc, lateDesc, ageDesc))
 	return m
 }
 
@@ -94,31 +93,10 @@ var (
 	ageDesc  = prometheus.NewDesc("weir_reconciliation_age_seconds", "How long the oldest unknown action has been so, or 0.", nil, nil)
 )
 
-// tallyMetrics reads Postgres at each scrape, so every replica shows the same. While it cannot, it shows nothing.
-type tallyMetrics struct {
-	service *Service
-	scrapes singleflight.Group
-}
-
-func (*tallyMetrics) Describe(out chan<- *prometheus.Desc) {
-	out <- openDesc
-	out <- lateDesc
-	out <- ageDesc
-}
-
-func (m *tallyMetrics) Collect(out chan<- prometheus.Metric) {
-	shared, err, _ := m.scrapes.Do("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-		defer cancel()
-		return m.service.Tally(ctx)
-	})
-	if err != nil {
-		return
-	}
-	tally := shared.(Tally)
+func showTally(tally Tally, show status.Show) {
 	for label, n := range map[string]int{Processing: tally.Processing, Unknown: tally.Unknown, Failed: tally.Spent} {
-		out <- prometheus.MustNewConstMetric(openDesc, prometheus.GaugeValue, float64(n), label)
+		show(openDesc, float64(n), label)
 	}
-	out <- prometheus.MustNewConstMetric(lateDesc, prometheus.GaugeValue, float64(tally.Escalated))
-	out <- prometheus.MustNewConstMetric(ageDesc, prometheus.GaugeValue, tally.OldestUnknownSeconds)
+	show(lateDesc, float64(tally.Escalated))
+	show(ageDesc, tally.OldestUnknownSeconds)
 }

@@ -48,18 +48,10 @@ var (
 	oldestMetric  = prometheus.NewDesc("weir_alerts_oldest_seconds", "How long the oldest of them has waited.", nil, nil)
 )
 
-// Describe implements prometheus.Collector.
-func (s *Sender) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- waitingMetric
-	descriptions <- oldestMetric
-}
-
-// Collect implements prometheus.Collector. With Postgres away it gives nothing.
-func (s *Sender) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if b, err := s.backlog(ctx); err == nil {
-		metrics <- prometheus.MustNewConstMetric(waitingMetric, prometheus.GaugeValue, float64(b.Waiting))
-		metrics <- prometheus.MustNewConstMetric(oldestMetric, prometheus.GaugeValue, b.OldestSeconds)
-	}
+// Metrics returns the gauges of the alerts that wait.
+func (s *Sender) Metrics() prometheus.Collector {
+	return status.Scraped(time.Second, s.backlog, func(b backlog, show status.Show) {
+		show(waitingMetric, float64(b.Waiting))
+		show(oldestMetric, b.OldestSeconds)
+	}, waitingMetric, oldestMetric)
 }

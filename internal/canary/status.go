@@ -53,24 +53,15 @@ var (
 	tripDesc   = prometheus.NewDesc("weir_canary_round_trip_seconds", "From the arrival of the last canary that passed to its completion.", nil, nil)
 )
 
-// Describe implements prometheus.Collector.
-func (*Canary) Describe(out chan<- *prometheus.Desc) {
-	out <- ageDesc
-	out <- passedDesc
-	out <- tripDesc
+// Metrics returns the canary's gauges.
+func (c *Canary) Metrics() prometheus.Collector {
+	return status.Scraped(3*time.Second, c.standing, showStanding, ageDesc, passedDesc, tripDesc)
 }
 
-// Collect implements prometheus.Collector. It reads Postgres, so every replica shows the same.
-func (c *Canary) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-	defer cancel()
-	s, err := c.standing(ctx)
-	if err != nil {
-		return
-	}
-	out <- prometheus.MustNewConstMetric(ageDesc, prometheus.GaugeValue, s.AgeSeconds)
+func showStanding(s standing, show status.Show) {
+	show(ageDesc, s.AgeSeconds)
 	if s.Failure != nil {
-		out <- prometheus.MustNewConstMetric(passedDesc, prometheus.GaugeValue, status.Gauge(*s.Failure == ""))
-		out <- prometheus.MustNewConstMetric(tripDesc, prometheus.GaugeValue, s.RoundTripSeconds)
+		show(passedDesc, status.Gauge(*s.Failure == ""))
+		show(tripDesc, s.RoundTripSeconds)
 	}
 }

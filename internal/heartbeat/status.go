@@ -119,21 +119,12 @@ var (
 
 const collectTimeout = time.Second
 
-// Describe implements prometheus.Collector.
-func (r *Registry) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{processesMetric, conditionMetric, uncheckedMetric, refusedMetric, zonesMetric} {
-		descriptions <- d
-	}
+// Metrics returns the gauges of n8n's processes and of the replicas.
+func (r *Registry) Metrics() prometheus.Collector {
+	return status.Scraped(collectTimeout, r.Overview, showOverview, processesMetric, conditionMetric, uncheckedMetric, refusedMetric, zonesMetric)
 }
 
-// Collect implements prometheus.Collector. With Postgres away it gives nothing.
-func (r *Registry) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
-	defer cancel()
-	o, err := r.Overview(ctx)
-	if err != nil {
-		return
-	}
+func showOverview(o Overview, show status.Show) {
 	type series struct {
 		desc   *prometheus.Desc
 		labels string
@@ -148,8 +139,8 @@ func (r *Registry) Collect(metrics chan<- prometheus.Metric) {
 		}
 	}
 	for s, sum := range sums {
-		metrics <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, sum, strings.Split(s.labels, "\x00")...)
+		show(s.desc, sum, strings.Split(s.labels, "\x00")...)
 	}
-	metrics <- prometheus.MustNewConstMetric(refusedMetric, prometheus.GaugeValue, float64(len(o.refused())))
-	metrics <- prometheus.MustNewConstMetric(zonesMetric, prometheus.GaugeValue, float64(len(o.zones())))
+	show(refusedMetric, float64(len(o.refused())))
+	show(zonesMetric, float64(len(o.zones())))
 }

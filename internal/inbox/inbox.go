@@ -98,7 +98,7 @@ func Open(opts Options) (*Inbox, error) {
 	in.Gauge = event.NewGauge(in.Events)
 	in.Review = review.Queue{Pool: in.Pool, Catalog: in.Catalog, Events: in.Events, Changed: wake}
 	in.Tokens = token.Store{Pool: in.Pool}
-	opts.Metrics.MustRegister(in.Ingress.Requests, &backlogMetrics{inbox: in})
+	opts.Metrics.MustRegister(in.Ingress.Requests, in.backlogMetrics())
 	return in, nil
 }
 

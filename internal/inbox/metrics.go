@@ -3,13 +3,14 @@ package inbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/weir-limiter/weir/internal/event"
 	"github.com/weir-limiter/weir/internal/source"
+	"github.com/weir-limiter/weir/internal/status"
 )
 
 const scrapeTimeout = 3 * time.Second
@@ -22,37 +23,25 @@ var (
 	lateDesc   = prometheus.NewDesc("weir_escalated_events", "Events that have been in review past their source's escalateAfter.", nil, nil)
 )
 
-// backlogMetrics reads Postgres at each scrape, so every replica shows the same. While it cannot, it shows nothing.
-type backlogMetrics struct {
-	inbox   *Inbox
-	scrapes singleflight.Group
+var errNoSources = errors.New("there are no sources")
+
+// backlogMetrics shows nothing until there is a source.
+func (in *Inbox) backlogMetrics() prometheus.Collector {
+	return status.Scraped(scrapeTimeout, func(ctx context.Context) (event.Backlog, error) {
+		if len(in.Catalog.Cached().Sources) == 0 {
+			return event.Backlog{}, errNoSources
+		}
+		return in.Events.Backlog(ctx, "")
+	}, showBacklog, oldestDesc, openDesc, waitDesc, reviewDesc, lateDesc)
 }
 
-func (*backlogMetrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{oldestDesc, openDesc, waitDesc, reviewDesc, lateDesc} {
-		out <- desc
-	}
-}
-
-func (m *backlogMetrics) Collect(out chan<- prometheus.Metric) {
-	if len(m.inbox.Catalog.Cached().Sources) == 0 {
-		return
-	}
-	shared, err, _ := m.scrapes.Do("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-		defer cancel()
-		return m.inbox.Events.Backlog(ctx, "")
-	})
-	if err != nil {
-		return
-	}
-	backlog := shared.(event.Backlog)
+func showBacklog(backlog event.Backlog, show status.Show) {
 	count := func(desc *prometheus.Desc, n int, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), labels...)
+		show(desc, float64(n), labels...)
 	}
 	for _, class := range source.Classes {
 		tally := backlog.Classes[class.Name]
-		out <- prometheus.MustNewConstMetric(oldestDesc, prometheus.GaugeValue, *cmp.Or(tally.OldestWaitingSeconds, new(0.0)), class.Name)
+		show(oldestDesc, *cmp.Or(tally.OldestWaitingSeconds, new(0.0)), class.Name)
 		count(openDesc, tally.Pending, class.Name, event.Pending)
 		count(openDesc, tally.Processing, class.Name, event.Processing)
 	}

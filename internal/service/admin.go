@@ -22,7 +22,7 @@ func (s *service) addAlerts() error {
 	s.closers = append(s.closers, sender.Close)
 	watcher := &alert.Watcher{Pool: s.adminPool, Limiter: s.stores.Limiter}
 	s.stores.Flusher.Review = watcher.Review
-	s.Metrics.MustRegister(sender)
+	s.Metrics.MustRegister(sender.Metrics())
 	s.Monitor.Add("alerts", sender.Status)
 	s.every(time.Second, time.Minute, "send alerts", sender.Send)
 	s.every(s.settings.FlushInterval, alert.SweepTimeout, "judge projects by the defaults", watcher.Sweep)

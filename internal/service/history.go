@@ -25,7 +25,7 @@ func (s *service) addHistory() error {
 
 func (s *service) addHeartbeats() error {
 	s.Heartbeats = heartbeat.NewRegistry(s.adminPool, s.stores.Limiter)
-	s.Metrics.MustRegister(s.Heartbeats)
+	s.Metrics.MustRegister(s.Heartbeats.Metrics())
 	s.Monitor.Add("heartbeats", s.Heartbeats.Status)
 	s.every(heartbeat.AnnounceInterval, followTimeout, "announce this replica", s.Heartbeats.Announce)
 	s.onClose(time.Second, "this replica stays in the status for a little longer", s.Heartbeats.Leave)

@@ -35,7 +35,7 @@ func (s *service) addCanary() error {
 		s.env.Refuse("WEIR_CANARY_SCHEDULE", `must be five cron fields, or such as "@every 30s": %v`, err)
 	}
 	c.URL = strings.TrimRight(s.env.URL("WEIR_CANARY_URL", s.env.Inbox(s.settings.Listen).IngressURL), "/")
-	s.Metrics.MustRegister(c)
+	s.Metrics.MustRegister(c.Metrics())
 	s.Monitor.Add("canary", c.Status)
 	s.every(time.Second, time.Minute, "run the canary", c.Step)
 	return source.CheckName("WEIR_CANARY_SOURCE", c.Source)
