@@ -116,3 +116,19 @@ func TestARestoreDeliversNothingTwiceIfTheRunbookIsFollowed(t *testing.T) {
 	restore("false").Event(waiting, "completed")
 	w.Target.WantCount(5)
 }
+
+func TestMetricsShowOpenActionsAndWaitingAlerts(t *testing.T) {
+	w := start(t, map[string]string{"WEIR_ALERT_URL": inboxtest.NewTarget(t).URL, "WEIR_ALERT_SECRET": "whsec_" + strings.Repeat("a", 32)})
+	w.hold("held", "")
+	w.hold("lost", "").report("unknown", "")
+	w.Exec(`INSERT INTO weir_alerts (type, project_id, period_key, data, due_at) VALUES ('test', 'p', 'test', '{}', now() + interval '1 hour')`)
+	metrics := string(w.Call("", http.MethodGet, "/metrics", nil).Body)
+	for _, want := range []string{
+		`weir_open_actions{status="processing"} 1`, `weir_open_actions{status="unknown"} 1`, `weir_open_actions{status="failed"} 0`,
+		"weir_escalated_actions 0", "weir_reconciliation_age_seconds ", "weir_alerts_waiting 1", "weir_alerts_oldest_seconds ",
+	} {
+		if !strings.Contains(metrics, "\n"+want) {
+			t.Errorf("want %s in %s", want, metrics)
+		}
+	}
+}
