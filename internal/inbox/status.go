@@ -32,7 +32,7 @@ func (in *Inbox) Status(ctx context.Context) (status.Section, error) {
 	}
 	for _, control := range catalog.Sorted(snapshot.Controls) {
 		if control.Mode != catalog.Active {
-			s.Lines = append(s.Lines, fmt.Sprintf("%q is %s, by %q: %q", control.Scope.String(), control.Mode, control.UpdatedBy, control.Reason))
+			s.Lines = append(s.Lines, fmt.Sprintf("%q is %s, by %q: %q", control.String(), control.Mode, control.UpdatedBy, control.Reason))
 		}
 	}
 	backlog, err := in.Events.Backlog(ctx, "")
