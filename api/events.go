@@ -3,12 +3,16 @@ package api
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 
 	"github.com/weir-limiter/weir/internal/event"
+	"github.com/weir-limiter/weir/internal/problem"
 	"github.com/weir-limiter/weir/internal/review"
 )
 
@@ -27,17 +31,29 @@ func (s *server) routeEvents(r routes) {
 			return s.Inbox.Review.Decide(ctx, verb, id, decision)
 		})))
 		r.admin.POST("/events/"+verb, s.handleWithin(longTimeout, func(ctx context.Context, c *gin.Context) (any, error) {
-			request := struct {
-				event.Filter
-				review.Decision
-			}{Filter: eventFilter(c)}
-			if err := decodeIfSent(c, &request); err != nil {
-				return nil, err
-			}
-			count, err := s.Inbox.Review.DecideAll(ctx, verb, request.Filter, request.Decision)
-			return gin.H{"count": count}, err
+			return s.decideByFilter(ctx, c, verb)
 		}))
 	}
+}
+
+// decideByFilter refuses a name that it does not know, since a mistyped filter would otherwise match every event.
+func (s *server) decideByFilter(ctx context.Context, c *gin.Context, verb string) (any, error) {
+	request := struct {
+		event.Filter
+		review.Decision
+		Unknown map[string]any `json:",embed"`
+	}{Filter: eventFilter(c)}
+	if err := decodeIfSent(c, &request); err != nil {
+		return nil, err
+	}
+	filters := []string{"status", "source", "tenantId", "q"}
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(request.Unknown)), maps.Keys(c.Request.URL.Query())) {
+		if !slices.Contains(filters, name) {
+			return nil, problem.New(problem.KindInvalid, "%.100q is not one of the filters %s", name, strings.Join(filters, ", "))
+		}
+	}
+	count, err := s.Inbox.Review.DecideAll(ctx, verb, request.Filter, request.Decision)
+	return gin.H{"count": count}, err
 }
 
 // onEvent reads the id in the path.

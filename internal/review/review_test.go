@@ -58,6 +58,8 @@ func TestDecisionsByFilterTouchOnlyWhatMatches(t *testing.T) {
 	}
 	in.Admin("GET", "/events?status=lost", nil).Want(400)
 	in.Admin("POST", "/events/discard", "{}").Want(400)
+	in.Admin("POST", "/events/discard", `{"status": "failed", "tenant": "other"}`).Want(400).Has("error.message", `"tenant" is not one of the filters status, source, tenantId, q`)
+	in.Admin("POST", "/events/discard?status=failed&tenant=other", nil).Want(400)
 	in.Admin("POST", "/events/replay", `{"status": "pending"}`).Want(400)
 	in.Admin("POST", "/events/replay", `{"source": "a"}`).Want(409)
 	in.Admin("POST", "/events/replay?source=a&status=failed", nil).Has("count", "1")
