@@ -97,7 +97,7 @@ func decide(r *request) error {
 	if err == nil {
 		_, err = r.Inbox.Review.Decide(r.ctx, r.text("verb"), id, review.Decision{Force: r.text("force") == "true", Note: r.text("note"), Owner: r.text("owner")})
 	}
-	return r.doneAt(within(cmp.Or(r.text("next"), r.Request.URL.RequestURI())), err, decided[r.text("verb")])
+	return r.doneAt(within(cmp.Or(r.text("next"), r.URL.RequestURI())), err, decided[r.text("verb")])
 }
 
 // maxExcerpt is how much of a payload a page shows.

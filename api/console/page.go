@@ -117,10 +117,10 @@ func (r *request) admit(p page) (err error) {
 
 // readURL refuses an address that holds what Postgres could not take.
 func (r *request) readURL() (err error) {
-	if r.Query, err = url.ParseQuery(r.Request.URL.RawQuery); err != nil {
+	if r.Query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 		return problem.New(problem.KindInvalid, "The query is malformed: %v", err)
 	}
-	err = problem.CheckText("The path", r.Request.URL.Path, maxURLText)
+	err = problem.CheckText("The path", r.URL.Path, maxURLText)
 	for name, values := range r.Query {
 		err = cmp.Or(err, problem.CheckText(name, values[0], maxURLText))
 	}

@@ -57,7 +57,7 @@ func (r *request) With(pairs ...any) string {
 			query.Del(name)
 		}
 	}
-	return (&url.URL{Path: r.Request.URL.Path, RawPath: r.Request.URL.RawPath, RawQuery: query.Encode()}).String()
+	return (&url.URL{Path: r.URL.Path, RawPath: r.Request.URL.RawPath, RawQuery: query.Encode()}).String()
 }
 
 // pageOf reads the number of a list's page from a parameter. What is no such number means the first.
@@ -127,7 +127,7 @@ func (r *request) redirect(to string) {
 
 // done ends a form. Unless err refuses it, the browser loads the page again and is shown the notice.
 func (r *request) done(err error, notice string) error {
-	return r.doneAt(r.Request.URL.RequestURI(), err, notice)
+	return r.doneAt(r.URL.RequestURI(), err, notice)
 }
 
 func (r *request) doneAt(address string, err error, notice string) error {
