@@ -63,6 +63,14 @@ func (r *limitsRequest) update() quota.Update {
 	return u
 }
 
+// requireAny catches a mistyped field, which would otherwise pass for a change.
+func (r *limitsRequest) requireAny(field string) error {
+	if *r == (limitsRequest{}) {
+		return problem.Invalid(field, "must have a field such as weeklyRateLimit or stopBehavior")
+	}
+	return nil
+}
+
 func (r *limitsRequest) requireAll() error {
 	err := cmp.Or(r.Weekly.Require("weeklyRateLimit"), r.Yearly.Require("yearlyRateLimit"), r.Comment.Require("lastAdminComment"))
 	if err == nil && !r.Stop.Given {
@@ -77,7 +85,7 @@ func (s *server) setLimits(ctx context.Context, c *gin.Context) (any, error) {
 	if c.Request.Method == http.MethodPut {
 		err = cmp.Or(err, request.requireAll())
 	}
-	if err != nil {
+	if err = cmp.Or(err, request.requireAny("The body")); err != nil {
 		return nil, err
 	}
 	stored, applied, err := s.Quotas.SetLimits(ctx, c.Param("projectId"), request.update())

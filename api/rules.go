@@ -53,6 +53,9 @@ func (s *server) setDefaults(ctx context.Context, c *gin.Context) (any, error) {
 	updates := map[string]*quota.Update{}
 	for projectType, limits := range map[string]jsonin.Optional[limitsRequest]{"personal": request.Personal, "team": request.Team} {
 		if limits.Value != nil {
+			if err := limits.Value.requireAny(projectType); err != nil {
+				return nil, err
+			}
 			updates[projectType] = new(limits.Value.update())
 		} else if limits.Given {
 			updates[projectType] = nil

@@ -194,7 +194,7 @@ components:
         url: {type: string}
         headers: {type: object, writeOnly: true, additionalProperties: {type: string}}
         headerNames: {type: array, readOnly: true, items: {type: string}}
-        delay: {type: string, default: 5s, description: The wait before the first question}
+        delay: {type: string, default: 1m, description: The wait before the first question}
         timeout: {type: string, default: 30s}
         locked: {type: boolean, readOnly: true, description: No key decrypts its headers}
         updatedAt: {type: string, format: date-time, readOnly: true}

@@ -35,6 +35,7 @@ func TestTheInboxFromTheCommandLine(t *testing.T) {
 	s.prints("slots clear tenant acme", "default")
 
 	s.fails("pause acme", "name a scope and its key")
+	s.prints("pause tenant acmee", `No source has the tenant "acmee"`)
 	s.prints("pause --reason upgrade", "global/all is paused")
 	in.Target.Answer(inboxtest.Status(502, "bad\x1b[2Jgateway"))
 	id := in.Send("s", `{"n": 1}`)

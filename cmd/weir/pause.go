@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/alecthomas/kong"
 
@@ -42,7 +43,15 @@ func (c controlCommand) Run(a *app, parsed *kong.Context) error {
 		return err
 	}
 	mode := map[string]string{"pause": catalog.Paused, "drain": catalog.DrainOnly, "resume": catalog.Active}[parsed.Selected().Name]
-	return ask(a, c.output, http.MethodPut, path, map[string]string{"mode": mode, "reason": c.Reason}, func(control catalog.Control) {
+	err = ask(a, c.output, http.MethodPut, path, map[string]string{"mode": mode, "reason": c.Reason}, func(control catalog.Control) {
 		fmt.Fprintf(a.out, "%s is %s.\n", printable(control.String()), control.Mode)
+	})
+	if err != nil || c.Scope != catalog.ScopeTenant {
+		return err
+	}
+	return ask(a, output{}, http.MethodGet, "/sources?tenantId="+url.QueryEscape(c.Key), nil, func(sources struct{ Data []struct{} }) {
+		if len(sources.Data) == 0 {
+			fmt.Fprintf(a.err, "No source has the tenant %q yet; check the spelling.\n", c.Key)
+		}
 	})
 }

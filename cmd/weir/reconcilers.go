@@ -47,12 +47,12 @@ type reconcilersSetCommand struct {
 	Action      string `arg:"" help:"The action, as claims name it."`
 	URL         string `arg:"" help:"The look-up, such as a workflow's production webhook URL."`
 	HeadersFile string `placeholder:"FILE" help:"Lines of 'Name: value' to send; - is standard input. Left out, the headers stay while the host does."`
-	Delay       string `help:"The wait before the first question; 5s unless set. Make it longer than the provider's search can lag."`
+	Delay       string `help:"The wait before the first question; 1m unless set. Make it longer than the provider's search can lag."`
 	Timeout     string `help:"How long an answer may take; 30s unless set."`
 }
 
 func (reconcilersSetCommand) Help() string {
-	return example("weir reconcilers set create_order http://localhost:5678/webhook/weir-reconcile --delay 1m")
+	return example("weir reconcilers set create_order http://localhost:5678/webhook/weir-reconcile --delay 5m")
 }
 
 func (c reconcilersSetCommand) Run(a *app) error {

@@ -86,7 +86,7 @@ func (s *Service) reconcilers(ctx context.Context, from querier, where string, a
 // PutReconciler creates or replaces an action's reconciler, which is then asked about each of its unknown actions afresh.
 // Since they cannot be read back, headers that are left out stay as they are while the URL stays on its host.
 func (s *Service) PutReconciler(ctx context.Context, action string, spec ReconcilerSpec) (Reconciler, error) {
-	r := Reconciler{Action: action, URL: spec.URL, Delay: cmp.Or(spec.Delay, "5s"), Timeout: cmp.Or(spec.Timeout, "30s")}
+	r := Reconciler{Action: action, URL: spec.URL, Delay: cmp.Or(spec.Delay, "1m"), Timeout: cmp.Or(spec.Timeout, "30s")}
 	if err := cmp.Or(source.CheckLabel("action", action, maxLabel), source.CheckEndpoint("", spec.URL, spec.Headers),
 		r.Delay.Check("delay", 24*time.Hour), r.Timeout.Check("timeout", longestAsk)); err != nil {
 		return Reconciler{}, err

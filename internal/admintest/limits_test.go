@@ -6,6 +6,25 @@ import (
 	"github.com/weir-limiter/weir/internal/apitest"
 )
 
+func TestAChangeWithNoKnownFieldIsRefused(t *testing.T) {
+	t.Parallel()
+	w := start(t, nil)
+	w.Admin("PATCH", "/projects/ops/rate-limit", object{"weeklyLimit": 5}).Want(400)
+	w.Admin("PUT", "/defaults", object{"team": object{"weekly": 5}}).Want(400)
+	w.get("/projects/ops")().Has("limitSource", "null")
+}
+
+func TestFillingOneCellKeepsTheDefaultsOtherLimits(t *testing.T) {
+	t.Parallel()
+	w := start(t, nil)
+	w.Admin("PUT", "/defaults", object{"personal": object{"dailyRateLimit": 100, "weeklyRateLimit": 500}}).Want(200)
+	w.Admin("POST", "/limits/import", "id,daily,weekly\nann,,600\nbob,none,600\n").Want(200)
+	w.get("/projects?type=personal")().Has("data.#.dailyRateLimit", "[100,null]", "data.#.weeklyRateLimit", "[600,600]")
+	for _, again := range []string{"id,daily,weekly\nann,,600\nbob,none,600\n", string(w.get("/limits/export")().Body)} {
+		w.Admin("POST", "/limits/import", again).Want(200).Has("changes", "[]")
+	}
+}
+
 func TestOneDefaultLimitsEveryPersonalProjectOnEveryReplica(t *testing.T) {
 	t.Parallel()
 	a := start(t, nil)

@@ -85,8 +85,10 @@ func (c *Catalog) putSource(ctx context.Context, name string, given source.Spec,
 		}
 		var b pgx.Batch
 		b.Queue(`INSERT INTO weir_sources (name, spec, sealed, version) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (name) DO UPDATE SET spec = $2, sealed = $3, version = $4, updated_at = now(),
-				learned_project = '', learned_workflow = '', unconfirmed = false`, name, spec, sealed, version)
+			ON CONFLICT (name) DO UPDATE SET spec = $2, sealed = $3, version = $4, updated_at = now()`, name, spec, sealed, version)
+		if old != nil && old.Endpoint != built.Endpoint {
+			Learn(&b, name, source.Learned{}) // it was about another workflow
+		}
 		if old != nil {
 			b.Queue(`DELETE FROM weir_gates WHERE (kind, key) IN (('repair', $1), ('breaker', $2))`, name, built.Endpoint)
 			b.Queue(`UPDATE weir_event_states SET line = 'turn', due_at = NULL WHERE status = 'pending' AND line = 'retry' AND source = $1`, name)

@@ -60,8 +60,10 @@ func TestTheHooksMarkTeachesTheProject(t *testing.T) {
 	in.Await("/sources/s", "status.state", "quota", "status.projectId", "p")
 	in.Await("/dispatch/backlog", "total.waitingFor.quota", "97", "total.processing", "0")
 	in.Count("status=completed", 3)
+	in.Source("s", `{"maxAge": "1h"}`).Has("status.projectId", "p")
 	in.Admin("DELETE", "/projects/p/rate-limit", nil).Want(200)
 	in.Count("status=completed", 100)
+	in.Source("s", `{"target": {"url": "`+in.Target.URL+`/another"}}`).Has("status.projectId", "")
 }
 
 func TestRunsThatAreNotCountedYetStillUseTheQuota(t *testing.T) {

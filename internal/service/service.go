@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,7 +126,7 @@ func (s *service) build() (err error) {
 	s.Monitor, s.Audit = &status.Monitor{}, audit.Log{Pool: s.adminPool}
 	s.Monitor.Quiet.Logger = s.Log
 	for _, add := range parts {
-		if err := errors.Join(add(s), s.env.Err()); err != nil {
+		if err := cmp.Or(add(s), s.env.Err()); err != nil {
 			return err
 		}
 	}

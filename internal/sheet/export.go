@@ -36,6 +36,8 @@ func write(holdings []quota.Holding) []byte {
 			text := ""
 			if limit, ok := own.Limits[p]; ok {
 				text = strconv.FormatInt(limit, 10)
+			} else if _, lifted := h.Default.Limits[p]; lifted && h.Own != nil {
+				text = "none"
 			}
 			cells = append(cells, text)
 		}

@@ -52,6 +52,12 @@ func (r *row) after(h quota.Holding) *persist.RateLimit {
 	if !r.filled && (h.Own == nil || len(after.Limits) == 0 && len(r.update.Limits) > 0) {
 		return nil
 	}
+	// An empty cell is the default's limit, as it was when the whole row was empty.
+	for _, p := range r.blank {
+		if limit, ok := h.Default.Limits[p]; ok {
+			after.Limits[p] = limit
+		}
+	}
 	return after
 }
 

@@ -52,6 +52,8 @@ type row struct {
 	update  quota.Update
 	// filled is set if a limit's cell or the stop behaviour's holds anything.
 	filled bool
+	// blank lists the periods whose cell is empty.
+	blank []limiter.Period
 }
 
 type file struct {
@@ -128,7 +130,7 @@ func (h *header) row(cells []string) (r row, err error) {
 			}
 			r.filled = true
 		} else if present {
-			r.update.Limits[p] = nil
+			r.update.Limits[p], r.blank = nil, append(r.blank, p)
 		}
 	}
 	if text, _ := cell(stopColumn); text != "" {

@@ -92,7 +92,7 @@ func FuzzAnExportHoldsNoFormulaAndImportsUnchanged(f *testing.F) {
 		if problem.CheckText("", text, 500) != nil {
 			t.Skip()
 		}
-		h := quota.Holding{Project: &persist.Project{ID: "-a", Name: text}, Own: &persist.RateLimit{Stop: persist.SoftStop, Comment: &text}}
+		h := quota.Holding{Project: &persist.Project{ID: "-a", Name: text}, Own: &persist.RateLimit{Stop: persist.SoftStop, Comment: &text}, Default: &persist.RateLimit{}}
 		exported := write([]quota.Holding{h})
 		for _, separator := range ",;\t" {
 			reader := newReader(string(exported), separator)
