@@ -110,7 +110,9 @@ func (n *N8N) Start(t testing.TB) {
 func (n *N8N) Stop(t testing.TB) {
 	t.Helper()
 	for _, p := range n.processes {
-		p.stop(t)
+		if err := p.stop(t); err != nil {
+			t.Errorf("n8n %s after SIGTERM: want status 0, got %v", p.command, err)
+		}
 	}
 }
 

@@ -87,18 +87,18 @@ func (p *process) awaitReady(t testing.TB) {
 	}
 }
 
-func (p *process) stop(t testing.TB) {
+// stop fails the test unless the process exits, and returns how it did.
+func (p *process) stop(t testing.TB) (exit error) {
 	t.Helper()
 	p.running.Signal(syscall.SIGTERM)
 	select {
 	case <-p.running.Done():
-		if err := p.running.Wait(); err != nil {
-			t.Errorf("n8n %s after SIGTERM: want status 0, got %v", p.command, err)
-		}
+		exit = p.running.Wait()
 	case <-time.After(patience):
 		t.Errorf("n8n %s still runs %s after SIGTERM", p.command, patience)
 	}
 	p.kill()
+	return exit
 }
 
 // kill ends the process group, which holds n8n's task runner too.
