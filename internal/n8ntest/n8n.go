@@ -172,6 +172,8 @@ func baseEnv(t testing.TB) map[string]string {
 	env := map[string]string{
 		"DB_TYPE": "postgresdb", "DB_POSTGRESDB_HOST": database.Hostname(), "DB_POSTGRESDB_PORT": database.Port(),
 		"DB_POSTGRESDB_DATABASE": database.Path[1:], "DB_POSTGRESDB_USER": database.User.Username(), "DB_POSTGRESDB_PASSWORD": secret,
+		// On a busy machine, a burst can queue n8n's own queries for longer than it waits by default.
+		"DB_PING_TIMEOUT_MS": "120000", "DB_POSTGRESDB_CONNECTION_TIMEOUT": "120000",
 
 		"NODE_ENV": "production", "N8N_ENCRYPTION_KEY": "only-for-tests",
 		"N8N_LISTEN_ADDRESS": "127.0.0.1", "N8N_WORKER_SERVER_ADDRESS": "127.0.0.1",
