@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"log/slog"
 	"net"
+	"sync"
 
+	"github.com/weir-limiter/weir/internal/heap"
 	"github.com/weir-limiter/weir/internal/service"
 )
 
@@ -18,5 +21,10 @@ func (serveCommand) Help() string {
 
 func (serveCommand) Run(a *app) error {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(a.err, nil)))
+	ctx, stop := context.WithCancel(a.ctx)
+	var pacing sync.WaitGroup
+	pacing.Go(func() { heap.Pace(ctx) })
+	defer pacing.Wait()
+	defer stop()
 	return service.Run(a.ctx, a.env, slog.Default(), func(net.Addr) {})
 }
