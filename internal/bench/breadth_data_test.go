@@ -40,14 +40,13 @@ const endEventsSQL = `UPDATE weir_event_states SET attempt = 1, started_at = now
 	status = CASE WHEN hashtext(id::text) % 1000 = 1 THEN 'failed' ELSE 'completed' END WHERE hashtext(id::text) % 10 <> 0`
 
 // newInstallation starts a paused Weir with n projects, events and actions, a tenant for every hundred
-// projects, and a year of history for every five hundredth. Half of the events are the tenant acme's.
-func newInstallation(in inbox, n int) {
+// projects, and a year of history for every five hundredth. Half of the events are the tenant acme's, and all go to url.
+func newInstallation(in inbox, n int, url string) {
 	b := in.b
 	in.control("global/all", "paused")
 	in.put("/defaults", `{"personal": {"weeklyRateLimit": 1000000}}`)
 	in.put("/providers/crm", `{"limits": [{"requests": 100000, "per": "10s"}]}`)
 	in.put("/reconcilers/create_order", `{"url": "http://`+testenv.FreeAddr(b)+`"}`)
-	url := "http://" + testenv.FreeAddr(b)
 	in.put("/sources/orders", inboxtest.Spec(b, url, ""))
 	for i := 1; i < n/100; i++ {
 		in.put(fmt.Sprint("/sources/shop", i), inboxtest.Spec(b, url, fmt.Sprintf(`{"tenantId": "tenant-%d"}`, i)))

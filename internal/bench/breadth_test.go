@@ -240,12 +240,14 @@ func (u *user) do(line string) ([]byte, error) {
 func BenchmarkBreadth(b *testing.B) {
 	times := map[string][]time.Duration{}
 	for _, n := range []int{1000, 1_000_000} {
-		in := newInbox(b)
-		newInstallation(in, n)
+		in, target := newInbox(b), newSink(b)
+		newInstallation(in, n, target.url)
 		u := newUser(in)
 		for _, use := range strings.Split(strings.TrimSpace(uses), "\n") {
 			times[use] = append(times[use], u.time(use).Round(10*time.Microsecond))
 		}
+		rate := target.rate(50+n/200, func() { in.control("global/all", "active") })
+		fmt.Printf("%d tenants: delivery with 32 slots: %.0f/s\n", n/100, rate)
 		fmt.Printf("%d projects: peak resident memory %.0f MiB\n", n, peakMemory(b, in.Pid))
 		in.Kill()
 	}

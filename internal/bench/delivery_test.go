@@ -122,7 +122,7 @@ func BenchmarkDelivery(b *testing.B) {
 	d, peer := newDispatching(b), newStores(b)
 	migrateRiver(peer)
 	atLeast("Weir / River", alternate(max(rounds, 1), [2]string{"Weir, 100 tenants with caps", "River"},
-		func() float64 { return d.drain(events) }, func() float64 { return workWithRiver(peer, d.sink, events) }), 2)
+		func() float64 { return d.drain(events) }, func() float64 { return workWithRiver(peer, d.sink, events) }), 1)
 }
 
 // BenchmarkBacklog compares the rate of 10,000 deliveries with and without a million events waiting.

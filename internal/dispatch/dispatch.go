@@ -187,7 +187,7 @@ func (d *Dispatcher) turn() (time.Duration, error) {
 	}
 	err := r.run(ctx)
 	d.endRound(r, err)
-	if err != nil || r.draining || time.Since(d.sweptAt) < poll {
+	if err != nil || r.draining || time.Since(d.sweptAt) < r.stretch(poll) {
 		return r.pause, err
 	}
 	// The sweep comes second, so that an outcome which waited out an outage is stored before its lease is judged.

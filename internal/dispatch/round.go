@@ -19,9 +19,11 @@ import (
 // maxStep bounds the events that one statement moves, and so the time for which the lock is held.
 const maxStep = 1024
 
-// A round that claims busyRound events keeps its list of lanes for listingLasts.
+// A round that claims busyRound events keeps its list of lanes for listingLasts. Listing and sweeping
+// take a probe for each lane, so both are done less often for every manyLanes that wait.
 const (
 	busyRound    = 64
+	manyLanes    = 1000
 	listingLasts = 25 * time.Millisecond
 )
 
@@ -117,7 +119,7 @@ func (r *round) open(ctx context.Context) (err error) {
 	if r.relisted = time.Now().After(r.listedUntil); r.relisted {
 		listLanes(&b, event.ForTurn, &r.waiting)
 	} else {
-		r.waiting, r.pause = r.listed, listingLasts
+		r.waiting, r.pause = r.listed, time.Until(r.listedUntil)
 	}
 	if err := r.conn.SendBatch(ctx, &b).Close(); err != nil {
 		return fmt.Errorf("open round: %w", err)
@@ -139,14 +141,19 @@ func (r *round) open(ctx context.Context) (err error) {
 }
 
 // keepListing lets the next rounds reuse the list of waiting lanes, but only while slots turn
-// over so fast that a new lane loses no more than listingLasts by it.
+// over so fast, or the list is so long, that a new lane loses little by it.
 func (r *round) keepListing() {
 	switch {
-	case len(r.claimed) < busyRound:
+	case len(r.claimed) == 0, len(r.claimed) < busyRound && len(r.waiting) < manyLanes:
 		r.listed, r.listedUntil = nil, time.Time{}
 	case r.relisted:
-		r.listed, r.listedUntil = r.waiting, time.Now().Add(listingLasts)
+		r.listed, r.listedUntil = r.waiting, time.Now().Add(r.stretch(listingLasts))
 	}
+}
+
+// stretch lengthens an interval by the number of lanes.
+func (r *round) stretch(interval time.Duration) time.Duration {
+	return interval * time.Duration(1+len(r.waiting)/manyLanes)
 }
 
 func (r *round) wakeAt(at time.Time) { r.pause = min(r.pause, max(at.Sub(r.now), 0)) }
